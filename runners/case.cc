@@ -1,7 +1,8 @@
 #include "runners/case.h"
 
-#include <ctime>
 #include <map>
+
+#include "absl/time/clock.h"
 
 namespace gridmark {
 namespace {
@@ -12,14 +13,6 @@ Record RecordOf(const BundleGeneration& generation) {
           .fingerprint = generation.fingerprint,
           .binary_hash = generation.binary_hash,
           .compiler = generation.compiler};
-}
-
-std::string Timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  char text[32];
-  std::strftime(text, sizeof text, "%FT%TZ", gmtime_r(&now, &utc));
-  return text;
 }
 
 }  // namespace
@@ -39,7 +32,7 @@ std::vector<Case> CasesOf(const Bundle& bundle) {
 
 void Stamp(const std::string& commit, Record& record) {
   record.commit = commit;
-  record.timestamp = Timestamp();
+  record.timestamp = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone());
 }
 
 Record NewRunRecord(const Case& subject) {

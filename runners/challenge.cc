@@ -30,11 +30,7 @@ absl::StatusOr<std::string> Challenge(Driver& driver, LoadedCase& loaded,
     GM_ASSIGN_OR_RETURN(const std::string before, loaded.HashInputs());
     GM_ASSIGN_OR_RETURN(const Contender contender, loaded.PrepareForTiming(candidate));
 
-    const auto prepare = [&] {
-      GM_RETURN_IF_ERROR(contender.restore());
-      return is_cold ? driver.FlushCache() : absl::OkStatus();
-    };
-    GM_RETURN_IF_ERROR(driver.GetTimer().Time(prepare, fused));
+    GM_RETURN_IF_ERROR(TimeOnce(driver, contender, fused, record.timing->cache));
     GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, driver.GetTimer().Collect());
     fastest_ns = std::min(fastest_ns, samples.back().span_ns);
 

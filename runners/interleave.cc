@@ -28,19 +28,14 @@ absl::StatusOr<std::set<std::string>> RunPairs(const std::vector<Case>& pairs,
                                                const RunSettings& settings,
                                                const RunEvents& base_events,
                                                const RunEvents& new_events) {
-  std::set<Backend> backends;
-  if (!settings.gpus.empty()) backends = {Backend::kCuda, Backend::kHip};
-  for (const Case& pair : pairs)
-    backends.insert(FindCompileTarget(pair.generation->target)->backend);
-  Host host = ProbeHost(backends, settings.in_process);
-  GM_RETURN_IF_ERROR(KeepChosenGpus(settings, host));
+  GM_ASSIGN_OR_RETURN(const Host host, HostFor(pairs, settings));
 
   std::vector<Case> placed;
   std::vector<std::vector<size_t>> placements;
   std::map<std::string, Rival*> rivals;
   for (const Case& pair : pairs) {
-    auto devices = DevicesFor(pair, host, settings.all_gpus || !settings.gpus.empty());
-    if (!devices.ok() || !DevicesFor(pair.rival->subject, host, false).ok()) continue;
+    auto devices = DevicesFor(pair, host, settings);
+    if (!devices.ok() || !DevicesFor(pair.rival->subject, host, settings).ok()) continue;
     placed.push_back(pair);
     placements.push_back(*std::move(devices));
     rivals[pair.run->id] = pair.rival;

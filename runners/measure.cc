@@ -90,12 +90,8 @@ class Session {
   }
 
  private:
-  absl::Status TimeOnce(size_t contender, const Work& work) {
-    const auto prepare = [&] {
-      GM_RETURN_IF_ERROR(contenders_[contender].restore());
-      return settings_.cache == CacheState::kCold ? driver_.FlushCache() : absl::OkStatus();
-    };
-    return driver_.GetTimer().Time(prepare, work);
+  absl::Status Time(size_t contender, const Work& work) {
+    return TimeOnce(driver_, contenders_[contender], work, settings_.cache);
   }
 
   absl::StatusOr<std::vector<std::vector<double>>> Take(int rounds, bool kept) {
@@ -104,7 +100,7 @@ class Session {
     // of the two is not counted.
     const size_t runs = settings_.cache == CacheState::kWarm && count > 1 ? 2 : 1;
     for (size_t i = 0; i < rounds * count * runs; ++i) {
-      GM_RETURN_IF_ERROR(TimeOnce(i / runs % count, fused_[i / runs % count]));
+      GM_RETURN_IF_ERROR(Time(i / runs % count, fused_[i / runs % count]));
     }
     if (kept && now_() >= next_reading_) {
       KeepWorst(driver_.ReadConditions(), result_.conditions);
@@ -128,7 +124,7 @@ class Session {
     KernelTimes& kernels = kernels_[contender];
     if (!kernels.empty()) return kernels.Medians();
     if (work.size() == 1) return std::vector<KernelTime>{{work[0].name, Summarize(spans).median}};
-    for (int i = 0; i < kItemizedSamples; ++i) GM_RETURN_IF_ERROR(TimeOnce(contender, work));
+    for (int i = 0; i < kItemizedSamples; ++i) GM_RETURN_IF_ERROR(Time(contender, work));
     GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, driver_.GetTimer().Collect());
     for (const Sample& sample : samples) kernels.Add(sample, work.size(), 1);
     return kernels.Medians();
@@ -145,6 +141,15 @@ class Session {
 };
 
 }  // namespace
+
+absl::Status TimeOnce(Driver& driver, const Contender& contender, const Work& work,
+                      CacheState cache) {
+  const auto prepare = [&] {
+    GM_RETURN_IF_ERROR(contender.restore());
+    return cache == CacheState::kCold ? driver.FlushCache() : absl::OkStatus();
+  };
+  return driver.GetTimer().Time(prepare, work);
+}
 
 absl::StatusOr<Measurement> Measure(Driver& driver, const std::vector<Contender>& contenders,
                                     const MeasureSettings& settings, const Clock& now) {

@@ -37,6 +37,11 @@ struct Measurement {
   std::optional<Conditions> conditions;
 };
 
+// Gives the driver's timer one sample of `work`, which is the contender's own or a fused form of
+// it.
+absl::Status TimeOnce(Driver& driver, const Contender& contender, const Work& work,
+                      CacheState cache);
+
 absl::StatusOr<Measurement> Measure(Driver& driver, const std::vector<Contender>& contenders,
                                     const MeasureSettings& settings,
                                     const Clock& now = SteadySeconds);

@@ -21,8 +21,15 @@ absl::Status CheckRuns(const Case& subject, const CompileTarget& target, const H
 
 }  // namespace
 
-absl::Status KeepChosenGpus(const RunSettings& settings, Host& host) {
-  if (settings.gpus.empty()) return absl::OkStatus();
+absl::StatusOr<Host> HostFor(const std::vector<Case>& cases, const RunSettings& settings) {
+  std::set<Backend> backends;
+  // A GPU's number must not depend on which cases are left.
+  if (!settings.gpus.empty()) backends = {Backend::kCuda, Backend::kHip};
+  for (const Case& subject : cases) {
+    backends.insert(FindCompileTarget(subject.generation->target)->backend);
+  }
+  Host host = ProbeHost(backends, settings.in_process);
+  if (settings.gpus.empty()) return host;
   const int64_t present = std::ranges::count_if(
       host.devices, [](const HostDevice& device) { return device.backend != Backend::kCpu; });
   for (const int gpu : settings.gpus) {
@@ -35,10 +42,12 @@ absl::Status KeepChosenGpus(const RunSettings& settings, Host& host) {
     if (i >= present || std::ranges::count(settings.gpus, i) > 0) kept.push_back(host.devices[i]);
   }
   host.devices = std::move(kept);
-  return absl::OkStatus();
+  return host;
 }
 
-absl::StatusOr<std::vector<size_t>> DevicesFor(const Case& subject, const Host& host, bool spread) {
+absl::StatusOr<std::vector<size_t>> DevicesFor(const Case& subject, const Host& host,
+                                               const RunSettings& settings) {
+  const bool spread = settings.all_gpus || !settings.gpus.empty();
   const CompileTarget& target = *FindCompileTarget(subject.generation->target);
   if (host.absent.contains(target.backend))
     return absl::NotFoundError(host.absent.at(target.backend));

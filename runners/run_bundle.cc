@@ -40,14 +40,13 @@ class BundleRunner {
       std::optional<Record> record = Settle(subject);
       record ? settled.push_back(*std::move(record)) : open.push_back(subject);
     }
-    Host host = ProbeHost(BackendsToAsk(open), settings_.in_process);
+    GM_ASSIGN_OR_RETURN(const Host host, HostFor(open, settings_));
     if (events_.should_stop()) return absl::CancelledError("interrupted");
-    GM_RETURN_IF_ERROR(KeepChosenGpus(settings_, host));
 
     std::vector<Case> placed;
     std::vector<std::vector<size_t>> placements;
     for (const Case& subject : open) {
-      auto devices = DevicesFor(subject, host, settings_.all_gpus || !settings_.gpus.empty());
+      auto devices = DevicesFor(subject, host, settings_);
       if (devices.ok()) {
         placed.push_back(subject);
         placements.push_back(*std::move(devices));
@@ -87,16 +86,6 @@ class BundleRunner {
       return SkippedRecord(subject, kSkipNoKernels, "the model compiles to no kernel");
     }
     return std::nullopt;
-  }
-
-  std::set<Backend> BackendsToAsk(const std::vector<Case>& cases) const {
-    std::set<Backend> backends;
-    // A GPU's number must not depend on which cases are left.
-    if (!settings_.gpus.empty()) backends = {Backend::kCuda, Backend::kHip};
-    for (const Case& subject : cases) {
-      backends.insert(FindCompileTarget(subject.generation->target)->backend);
-    }
-    return backends;
   }
 
   absl::Status Emit(Record record) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <set>
 
 #include "runners/elements.h"
@@ -72,17 +71,6 @@ std::vector<int32_t> SeededSample(const Buffer& buffer, uint64_t seed) {
     if (!chosen.insert(pick).second) chosen.insert(top);
   }
   return {chosen.begin(), chosen.end()};
-}
-
-std::vector<std::byte> SeededValues(const Buffer& buffer, int index, uint64_t seed) {
-  std::vector<std::byte> bytes(buffer.ByteSize());
-  if (buffer.role == BufferRole::kSample) {
-    const std::vector<int32_t> sample = SeededSample(buffer, seed);
-    std::memcpy(bytes.data(), sample.data(), sample.size() * sizeof(int32_t));
-  } else {
-    FillSeeded(buffer, index, seed, 0, buffer.ElementCount(), bytes.data());
-  }
-  return bytes;
 }
 
 }  // namespace gridmark

@@ -1,7 +1,6 @@
 // The values that a seed gives a buffer. They are the same on every host.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -18,8 +17,5 @@ void FillSeeded(const Buffer& buffer, int index, uint64_t seed, int64_t first, i
 // The content of a kSample buffer: distinct values in [min, max], ascending. From two values on,
 // both ends are among them, because that is where tiled kernels go wrong.
 std::vector<int32_t> SeededSample(const Buffer& buffer, uint64_t seed);
-
-// The whole content of a buffer, by whichever of the two its role calls for.
-std::vector<std::byte> SeededValues(const Buffer& buffer, int index, uint64_t seed);
 
 }  // namespace gridmark

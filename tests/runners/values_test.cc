@@ -17,6 +17,12 @@ uint16_t Bits(ElementType type, double value) {
   return bits;
 }
 
+std::vector<std::byte> SeededValues(const Buffer& buffer, int index, uint64_t seed) {
+  std::vector<std::byte> bytes(buffer.ByteSize());
+  FillSeeded(buffer, index, seed, 0, buffer.ElementCount(), bytes.data());
+  return bytes;
+}
+
 std::vector<double> Values(const Buffer& buffer, int index = 0, uint64_t seed = 1) {
   std::vector<double> values(buffer.ElementCount());
   LoadElements(buffer.type, SeededValues(buffer, index, seed).data(), absl::MakeSpan(values));
@@ -89,8 +95,9 @@ TEST(SeededValues, DependOnTheSeedTheBufferAndThePositionOnly) {
 
 TEST(SeededValues, ASampleIsDistinctAscendingAndHasBothEnds) {
   for (const int64_t count : {2, 9, 20}) {
-    const std::vector<double> sample =
-        Values({.role = BufferRole::kSample, .type = kI32, .shape = {count}, .max = 19});
+    const std::vector<int32_t> sample =
+        SeededSample({.role = BufferRole::kSample, .type = kI32, .shape = {count}, .max = 19}, 1);
+    EXPECT_EQ(std::ssize(sample), count);
     EXPECT_EQ(std::ranges::adjacent_find(sample, std::greater_equal()), sample.end());
     EXPECT_EQ(sample.front(), 0);
     EXPECT_EQ(sample.back(), 19);
