@@ -18,6 +18,8 @@ namespace {
 constexpr int kMostHostThreads = 16;
 // A candidate this much slower than the best so far gets only a few samples.
 constexpr double kHopeless = 1.05;
+// A search times hundreds of candidates, and needs only their order.
+constexpr SamplingRules kTrialRules = {.min_time_s = 0.02, .cycle_s = 0};
 
 std::string Gibibytes(int64_t bytes) {
   return absl::StrFormat("%.2f GiB", static_cast<double>(bytes) / (1 << 30));
@@ -76,7 +78,7 @@ void AddTimes(Measurement measurement, const Case& subject, Record& record) {
 }  // namespace
 
 SamplingRules RulesOf(const ExecutionConfig& execution) {
-  SamplingRules rules;
+  SamplingRules rules = execution.trial ? kTrialRules : SamplingRules();
   const auto apply = [](auto low, auto high, auto& min, auto& max) {
     if (high > 0) max = high;
     min = low > 0 ? low : std::min(min, max);

@@ -31,6 +31,11 @@ bool IsPrecise(absl::Span<const double> samples, double target_error) {
          Agree(samples.first(half), samples.subspan(half), 2 * target_error);
 }
 
+bool HasStep(absl::Span<const double> samples, double target_error) {
+  const size_t quarter = samples.size() / 4;
+  return quarter > 0 && !Agree(samples.first(quarter), samples.last(quarter), target_error);
+}
+
 class Sampler {
  public:
   Sampler(const SamplingRules& rules, const TakeRounds& take, const Clock& now)
@@ -55,10 +60,11 @@ class Sampler {
 
   absl::StatusOr<Sampling> Measure() {
     const double start = now_();
+    double min_time_s = rules_.min_time_s;
     for (int count = 0;;) {
       const double elapsed = now_() - start;
-      int rounds =
-          std::max({count / 4, kTrustedSamples - count, RoundsIn(rules_.min_time_s - elapsed)});
+      int rounds = std::max({result_.converged ? 0 : count / 4, kTrustedSamples - count,
+                             RoundsIn(min_time_s - elapsed)});
       rounds = std::min(rounds, RoundsIn(rules_.max_time_s - elapsed));
       rounds = std::min(std::max(rounds, rules_.min_samples - count), rules_.max_samples - count);
       GM_ASSIGN_OR_RETURN(const Series batch, Take(rounds, /*kept=*/true));
@@ -70,9 +76,15 @@ class Sampler {
       result_.converged = std::ranges::all_of(result_.samples, [&](const auto& samples) {
         return IsPrecise(samples, rules_.target_error);
       });
+      const auto has_step = [&](const auto& samples) {
+        return HasStep(samples, rules_.target_error);
+      };
+      if (std::ranges::any_of(result_.samples, has_step)) {
+        min_time_s = std::max(min_time_s, rules_.cycle_s);
+      }
       const double spent = now_() - start;
       if (count >= rules_.max_samples || spent >= rules_.max_time_s ||
-          (result_.converged && count >= kTrustedSamples && spent >= rules_.min_time_s)) {
+          (result_.converged && count >= kTrustedSamples && spent >= min_time_s)) {
         return std::move(result_);
       }
     }

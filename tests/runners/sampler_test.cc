@@ -33,8 +33,20 @@ class SamplerTest : public testing::Test {
 TEST_F(SamplerTest, ASteadyKernelStopsAtTheMinimumTime) {
   const Sampling sampling = Run([] { return 100e3; });
   EXPECT_TRUE(sampling.converged);
-  EXPECT_NEAR(sampling.samples[0].size(), 200, 55);
-  EXPECT_LT(now, 0.035);
+  EXPECT_NEAR(sampling.samples[0].size(), 600, 2);
+  EXPECT_LT(now, 0.07);
+}
+
+TEST_F(SamplerTest, AStepInTheClockIsFollowedForAWholeCycle) {
+  // The clock is 0.8% slower in every other tenth of a second.
+  const auto hunting = [&] { return (std::fmod(now, 0.2) < 0.1 ? 500e3 : 504e3) * Noise(0.002); };
+  for (const double start : {0.05, 0.07, 0.15, 0.17}) {
+    now = start;
+    const Sampling sampling = Run(hunting);
+    EXPECT_TRUE(sampling.converged);
+    EXPECT_NEAR(Summarize(sampling.samples[0]).median, 502e3, 600) << start;
+    EXPECT_NEAR(now - start, 0.21, 0.01) << start;
+  }
 }
 
 TEST_F(SamplerTest, ANoisyKernelIsSampledUntilTheTargetIsMet) {
