@@ -75,7 +75,8 @@ Values Evaluator::OperandValues(int step, const Operand& operand, Type type) {
   if (const auto from = nest_.ProducerOf(access.buffer, step))
     return Result(from->first, from->second);
   const Values loaded = Preload(access);
-  const Value padding = access.bounds.empty() ? nullptr : CopyScalar(k_, access.padding);
+  const Value padding =
+      access.bounds.empty() ? nullptr : Convert(k_.builder(), CopyScalar(k_, access.padding), type);
   const int width = VectorWidth(access);
   Values values;
   Value inside;

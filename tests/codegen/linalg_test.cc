@@ -356,5 +356,20 @@ TEST_P(LinalgTest, MathFunctionsNeedNoLibrary) {
   Expect(absl::StrReplaceAll(mlir, {{"TYPE", "bf16"}}), {x}, expected, 1e-2);
 }
 
+TEST_P(LinalgTest, PaddingIsWidenedWithTheElements) {
+  Expect(R"(
+    func.func @f(%x: tensor<2xf16>) -> tensor<4xf32> {
+      %one = arith.constant 1.0 : f16
+      %padded = tensor.pad %x low[1] high[1] {
+      ^bb0(%i: index):
+        tensor.yield %one : f16
+      } : tensor<2xf16> to tensor<4xf16>
+      %wide = arith.extf %padded : tensor<4xf16> to tensor<4xf32>
+      %r = arith.negf %wide : tensor<4xf32>
+      return %r : tensor<4xf32>
+    })",
+         {{2, 3}}, {{-1, -2, -3, -1}});
+}
+
 }  // namespace
 }  // namespace gridmark
