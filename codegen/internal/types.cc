@@ -44,6 +44,10 @@ Value Convert(Builder& b, Value value, Type to) {
   if (from.isIndex() || to.isIndex()) return arith::IndexCastOp::create(b, result, value);
   const bool widens = from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth();
   if (isa<mlir::FloatType>(to)) {
+    // No op converts between f16 and bf16.
+    if (from.getIntOrFloatBitWidth() == to.getIntOrFloatBitWidth()) {
+      return Convert(b, Convert(b, value, b.getF32Type()), to);
+    }
     if (widens) return arith::ExtFOp::create(b, result, value);
     return arith::TruncFOp::create(b, result, value);
   }

@@ -70,5 +70,23 @@ TEST(ModelTest, PrecisionRunsItOnMatrixUnitsInSixteenBits) {
   }
 }
 
+TEST(ModelTest, PrecisionMayDifferFromTheSixteenBitsOfAnOperand) {
+  constexpr char kWidened[] = R"(
+    !t = tensor<16x16xf32>
+    func.func @f(%a: tensor<16x16xbf16>, %b: !t) -> !t {
+      %zeros = arith.constant dense<0.0> : !t
+      %wide = arith.extf %a : tensor<16x16xbf16> to !t
+      %p = linalg.matmul ins(%wide, %b : !t, !t) outs(%zeros : !t) -> !t
+      return %p : !t
+    })";
+  GM_ASSERT_OK_AND_ASSIGN(
+      const CompiledModel model,
+      CompiledModel::Compile(kWidened,
+                             {.target = "sm_80", .options = {.precision = ElementType::kF16}}));
+  std::mt19937 random(5);
+  const Array a = SmallIntegers(16 * 16, random), b = SmallIntegers(16 * 16, random);
+  EXPECT_EQ(model.Run({a, b}).value()[0], ExactMatmul({.m = 16, .n = 16, .k = 16}, a, b));
+}
+
 }  // namespace
 }  // namespace gridmark
