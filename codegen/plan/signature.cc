@@ -29,6 +29,8 @@ class SignatureWriter {
   }
   void Write(const RowsDispatch& d) {
     All(d.nest, d.loops, d.lanes, d.along_cols, d.threads_per_row, d.rows_per_block, d.unrolled);
+    // One index counts all columns, which may outnumber the elements of every operand.
+    signature_.largest = d.nest.ReductionLength();
   }
   void Write(const MatmulDispatch& d) {
     const MatmulProblem& p = d.problem;

@@ -9,7 +9,7 @@ namespace gridmark::codegen {
 struct Signature {
   std::string text;
   SmallVector<int> buffers;  // In order of their first mention.
-  int64_t largest = 0;       // The most elements in one of those that are in memory.
+  int64_t largest = 0;       // The most elements in a row, or in one of those that are in memory.
 };
 
 Signature SignatureOf(const Graph& graph, const std::vector<Buffer>& buffers,

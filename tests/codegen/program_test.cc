@@ -172,5 +172,26 @@ TEST(ProgramTest, RolesAndRangesFollowFromUse) {
   EXPECT_EQ(model.program().baseline, std::nullopt);
 }
 
+TEST(ProgramTest, ASumMayBeLongerThanItsOperandsAndThan32Bits) {
+  constexpr char kAllPairs[] = R"(
+    !t = tensor<65536xf32>
+    func.func @f(%x: !t, %y: !t) -> tensor<f32> {
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      %r = linalg.generic {iterator_types = ["reduction", "reduction"], indexing_maps = [
+          affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> ()>]}
+          ins(%x, %y : !t, !t) outs(%zero : tensor<f32>) {
+      ^bb0(%a: f32, %b: f32, %old: f32):
+        %gap = arith.subf %a, %b : f32
+        %sum = arith.addf %old, %gap : f32
+        linalg.yield %sum : f32
+      } -> tensor<f32>
+      return %r : tensor<f32>
+    })";
+  GM_ASSERT_OK_AND_ASSIGN(const CompiledModel model,
+                          CompiledModel::Compile(kAllPairs, {.target = "sm_80"}));
+  // It would take too long to emulate, so this looks for the loop's bound.
+  EXPECT_THAT(model.Stage("-kernels.ll"), HasSubstr("4294967296"));
+}
+
 }  // namespace
 }  // namespace gridmark
