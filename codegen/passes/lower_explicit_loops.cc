@@ -79,12 +79,50 @@ mlir::LogicalResult SpellOutLoops(func::FuncOp entry) {
                        entry.walk(serialize).wasInterrupted());
 }
 
+bool YieldsScalars(Operation* op) {
+  return op->getNumRegions() > 0 && op->getNumResults() > 0 &&
+         llvm::all_of(op->getResultTypes(), [](Type type) { return type.isIntOrIndexOrFloat(); });
+}
+
+// The argument or allocation that `view` is a part of.
+Value RootOf(Value view) {
+  Operation* op = view.getDefiningOp();
+  const bool is_view = op != nullptr && op->getNumOperands() > 0 &&
+                       isa<mlir::MemRefType>(op->getOperand(0).getType());
+  return is_view ? RootOf(op->getOperand(0)) : view;
+}
+
+// Whether `op` has several iterations, and writes to `root`.
+bool LoopsAndWrites(Operation* op, Value root) {
+  const auto is_part = [&](Value view) { return RootOf(view) == root; };
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    return llvm::product_of(structured.getStaticLoopRanges(), 1.0) != 1 &&
+           llvm::any_of(structured.getDpsInits(), is_part);
+  }
+  bool writes = false;
+  op->walk([&](Operation* inner) {
+    const std::optional<MemoryOp> access = AsMemoryOp(inner);
+    writes |= inner != op && access && access->stored && is_part(access->memref);
+  });
+  return writes;
+}
+
+// A kernel repeats the loads behind its scalars in each iteration, so it must not overwrite them.
+bool IsOverwrittenByItsUser(Operation* op) {
+  auto load = dyn_cast<memref::LoadOp>(op);
+  if (!load) return false;
+  llvm::SetVector<Operation*> users;
+  users.insert(op);
+  for (size_t i = 0; i < users.size(); ++i) {
+    if (LoopsAndWrites(users[i], RootOf(load.getMemRef()))) return true;
+    for (Operation* user : users[i]->getUsers())
+      users.insert(op->getBlock()->findAncestorOpInBlock(*user));
+  }
+  return false;
+}
+
 // Scalars pass from one kernel to the next through memory.
 void StoreResults(Operation* op) {
-  if (op->getNumRegions() == 0 || op->getNumResults() == 0 ||
-      !llvm::all_of(op->getResultTypes(), [](Type type) { return type.isIntOrIndexOrFloat(); })) {
-    return;
-  }
   Builder b(op->getLoc(), op);
   Values cells;
   for (const Type type : op->getResultTypes())
@@ -112,17 +150,22 @@ bool NeedsLowering(func::FuncOp entry) {
       .wasInterrupted();
 }
 
-}  // namespace
-
-absl::Status LowerExplicitLoops(ModuleOp module) {
-  if (!NeedsLowering(EntryOf(module))) return absl::OkStatus();
+absl::Status LowerToForLoops(ModuleOp module) {
   GM_RETURN_IF_ERROR(RunPasses(module, "lower-affine,scf-forall-to-parallel,canonicalize"));
   UnrollLoopsOverOps(EntryOf(module));
   GM_RETURN_IF_ERROR(RunPasses(module, "canonicalize"));
   GM_RETURN_IF_ERROR(
       CaptureDiagnostics(module.getContext(), [&] { return SpellOutLoops(EntryOf(module)); }));
-  GM_RETURN_IF_ERROR(RunPasses(module, "fold-memref-alias-ops,canonicalize,lower-affine,cse"));
-  for (Operation& op : llvm::make_early_inc_range(EntryOf(module).front())) StoreResults(&op);
+  return RunPasses(module, "fold-memref-alias-ops,canonicalize,lower-affine,cse");
+}
+
+}  // namespace
+
+absl::Status LowerExplicitLoops(ModuleOp module) {
+  if (NeedsLowering(EntryOf(module))) GM_RETURN_IF_ERROR(LowerToForLoops(module));
+  for (Operation& op : llvm::make_early_inc_range(EntryOf(module).front())) {
+    if (YieldsScalars(&op) || IsOverwrittenByItsUser(&op)) StoreResults(&op);
+  }
   return absl::OkStatus();
 }
 

@@ -18,7 +18,8 @@ absl::Status Generalize(ModuleOp module);
 absl::Status Bufferize(ModuleOp module);
 
 // Leaves linalg ops only at the top level, with linear accesses. All else that loops becomes
-// scf.for with loads and stores, and yields no scalars.
+// scf.for with loads and stores, and yields no scalars. No loop overwrites the memory behind a
+// scalar that it uses.
 absl::Status LowerExplicitLoops(ModuleOp module);
 
 }  // namespace gridmark::codegen

@@ -371,5 +371,21 @@ TEST_P(LinalgTest, PaddingIsWidenedWithTheElements) {
          {{2, 3}}, {{-1, -2, -3, -1}});
 }
 
+TEST_P(LinalgTest, ALoadedScalarSurvivesAnUpdateInPlace) {
+  Expect(R"(
+    func.func @f(%x: memref<3xf32>) {
+      %c0 = arith.constant 0 : index
+      %first = memref.load %x[%c0] : memref<3xf32>
+      linalg.generic {indexing_maps = [#vec], iterator_types = ["parallel"]}
+          outs(%x : memref<3xf32>) {
+      ^bb0(%v: f32):
+        %gap = arith.subf %v, %first : f32
+        linalg.yield %gap : f32
+      }
+      return
+    })",
+         {{2, 5, 9}}, {{0, 3, 7}});
+}
+
 }  // namespace
 }  // namespace gridmark
