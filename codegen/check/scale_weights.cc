@@ -207,6 +207,7 @@ class WeightScaler {
   }
 
   static const llvm::fltSemantics& SemanticsOf(ElementType type) {
+    if (type == ElementType::kFp8) return llvm::APFloat::Float8E4M3FN();
     if (type == ElementType::kF16) return llvm::APFloat::IEEEhalf();
     if (type == ElementType::kBF16) return llvm::APFloat::BFloat();
     return type == ElementType::kF32 ? llvm::APFloat::IEEEsingle() : llvm::APFloat::IEEEdouble();
