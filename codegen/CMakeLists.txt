@@ -66,6 +66,7 @@ gridmark_library(codegen_mlir
     import/lower_tosa.cc
     import/parse_mlir.cc
     internal/context.cc
+    internal/model_module.cc
     internal/stage_dump.cc
     internal/types.cc
     lower/expand_fp8.cc

@@ -3,6 +3,7 @@
 #include "codegen/check/input_ranges.h"
 #include "codegen/check/tolerance.h"
 #include "codegen/import/import_model.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/passes/passes.h"
 #include "codegen/simplify/simplify.h"
 

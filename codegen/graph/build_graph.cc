@@ -1,10 +1,9 @@
 #include "codegen/graph/graph.h"
 #include "codegen/graph/parallel_loops.h"
-#include "codegen/import/import_model.h"
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/internal/types.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "support/hash.h"
 
@@ -51,21 +50,6 @@ absl::StatusOr<View> LayoutOf(Operation* where, Type type) {
   return view;
 }
 
-// One element for a splat, otherwise all of them.
-std::optional<std::string> BytesOf(mlir::Attribute value) {
-  if (auto dense = llvm::dyn_cast_if_present<mlir::DenseIntOrFPElementsAttr>(value)) {
-    if (!dense.getElementType().isInteger(1)) {
-      return std::string(dense.getRawData().begin(), dense.getRawData().end());
-    }
-    std::string bytes;
-    for (const bool bit : dense.getValues<bool>()) bytes.push_back(static_cast<char>(bit));
-    return bytes;
-  }
-  auto resource = llvm::dyn_cast_if_present<mlir::DenseResourceElementsAttr>(value);
-  if (!resource || resource.getData().empty()) return std::nullopt;
-  return std::string(resource.getData().begin(), resource.getData().end());
-}
-
 // `expr` is linear: LowerExplicitLoops has made loops of the other ops.
 void Accumulate(mlir::AffineExpr expr, int64_t factor, Linear& position) {
   if (auto constant = dyn_cast<mlir::AffineConstantExpr>(expr)) {
@@ -108,7 +92,8 @@ class GraphBuilder {
       Value root = result;
       while (IsView(root.getDefiningOp())) root = root.getDefiningOp()->getOperand(0);
       const std::string name =
-          NameOr(entry.getResultAttrOfType<mlir::StringAttr>(i, kName), absl::StrCat("result", i));
+          NameOr(entry.getResultAttrOfType<mlir::StringAttr>(i, kNameAttribute),
+                 absl::StrCat("result", i));
       GM_RETURN_IF_ERROR(AddBuffer(entry, root, name, BufferRole::kOutput));
       graph_.buffers.back().shape = cast<mlir::MemRefType>(result.getType()).getShape().vec();
     }
@@ -121,15 +106,13 @@ class GraphBuilder {
   }
 
  private:
-  static constexpr char kName[] = "gridmark.name";
-
   absl::Status AddArgument(func::FuncOp entry, mlir::BlockArgument argument) {
     const int i = argument.getArgNumber();
     const std::string name =
-        NameOr(entry.getArgAttrOfType<mlir::StringAttr>(i, kName), absl::StrCat("arg", i));
+        NameOr(entry.getArgAttrOfType<mlir::StringAttr>(i, kNameAttribute), absl::StrCat("arg", i));
     GM_RETURN_IF_ERROR(AddBuffer(entry, argument, name, BufferRole::kInput));
-    if (entry.getArgAttr(i, "gridmark.weight")) facts_.weights.insert(i);
-    const mlir::Attribute given = entry.getArgAttr(i, "gridmark.range");
+    if (entry.getArgAttr(i, kWeightAttribute)) facts_.weights.insert(i);
+    const mlir::Attribute given = entry.getArgAttr(i, kRangeAttribute);
     if (!given) return absl::OkStatus();
     auto range = dyn_cast<mlir::DenseF64ArrayAttr>(given);
     if (!range || range.size() != 2 || !(range[0] <= range[1]) ||

@@ -1,6 +1,6 @@
-#include "codegen/import/import_model.h"
 #include "codegen/import/prepare.h"
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "support/shell.h"
 #include "support/spelling.h"
 

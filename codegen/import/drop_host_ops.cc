@@ -1,5 +1,5 @@
-#include "codegen/import/import_model.h"
 #include "codegen/import/prepare.h"
+#include "codegen/internal/model_module.h"
 
 namespace gridmark::codegen {
 namespace {

@@ -10,8 +10,6 @@
 namespace gridmark::codegen {
 namespace {
 
-constexpr char kNotes[] = "gridmark.notes";
-
 absl::StatusOr<mlir::OwningOpRef<ModuleOp>> ImportMlir(mlir::MLIRContext* context,
                                                        const ModelFile& file) {
   GM_ASSIGN_OR_RETURN(mlir::OwningOpRef<ModuleOp> module, ParseMlirFile(context, file.path));
@@ -36,23 +34,6 @@ absl::StatusOr<mlir::OwningOpRef<ModuleOp>> ImportModel(mlir::MLIRContext* conte
                       (IsOnnxFile(file->path) ? ImportOnnx : ImportMlir)(context, *file));
   if (file->random_weights) LiftSplatWeights(*module);
   return module;
-}
-
-void AddNote(ModuleOp module, const std::string& note) {
-  std::vector<std::string> notes = NotesOf(module);
-  notes.push_back(note);
-  module->setAttr(kNotes, mlir::Builder(module).getStrArrayAttr(
-                              SmallVector<llvm::StringRef>(notes.begin(), notes.end())));
-}
-
-std::vector<std::string> NotesOf(ModuleOp module) {
-  std::vector<std::string> notes;
-  if (const auto list = module->getAttrOfType<mlir::ArrayAttr>(kNotes)) {
-    for (const mlir::Attribute note : list) {
-      if (const auto text = dyn_cast<mlir::StringAttr>(note)) notes.push_back(text.str());
-    }
-  }
-  return notes;
 }
 
 }  // namespace gridmark::codegen

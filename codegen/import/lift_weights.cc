@@ -1,5 +1,5 @@
-#include "codegen/import/import_model.h"
 #include "codegen/import/prepare.h"
+#include "codegen/internal/model_module.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -59,15 +59,9 @@ Value AddWeight(func::FuncOp entry, Type type) {
   mlir::Builder b(entry);
   const unsigned position = entry.getNumArguments();
   std::ignore = entry.insertArgument(
-      position, type, b.getDictionaryAttr(b.getNamedAttr("gridmark.weight", b.getUnitAttr())),
+      position, type, b.getDictionaryAttr(b.getNamedAttr(kWeightAttribute, b.getUnitAttr())),
       entry.getLoc());
   return entry.getArgument(position);
-}
-
-void NoteWeights(ModuleOp module, absl::string_view which, unsigned count) {
-  if (count == 0) return;
-  AddNote(module, absl::StrCat("Seeded random values stand in for the weights that ", which, " (",
-                               count, ")."));
 }
 
 bool HasElidedValue(Operation* op) {
@@ -91,7 +85,7 @@ void LiftElidedWeights(ModuleOp module) {
     op->getResult(0).replaceAllUsesWith(AddWeight(entry, op->getResult(0).getType()));
     op->erase();
   });
-  NoteWeights(module, "are elided", entry.getNumArguments() - before);
+  NoteSeededWeights(module, "are elided", entry.getNumArguments() - before);
 }
 
 void LiftSplatWeights(ModuleOp module) {
@@ -105,7 +99,7 @@ void LiftSplatWeights(ModuleOp module) {
         operand->set(AddWeight(entry, type));
     }
   });
-  NoteWeights(module, "repeat one value", entry.getNumArguments() - before);
+  NoteSeededWeights(module, "repeat one value", entry.getNumArguments() - before);
 }
 
 }  // namespace gridmark::codegen

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/onnx/fold.h"
 #include "codegen/onnx/graph_inputs.h"
 #include "codegen/onnx/operator_set.h"
@@ -91,26 +92,21 @@ class Importer {
     function_.setType(b_.getFunctionType(body.getArgumentTypes(), end.getOperandTypes()));
     function_.setAllArgAttrs(argument_attributes_);
     for (auto [i, output] : llvm::enumerate(model_.graph().output())) {
-      function_.setResultAttr(i, "gridmark.name", b_.getStringAttr(output.name()));
+      function_.setResultAttr(i, kNameAttribute, b_.getStringAttr(output.name()));
     }
-    SmallVector<mlir::Attribute> notes;
-    for (const auto& [cause, count] : absent_) {
-      notes.push_back(b_.getStringAttr(absl::StrCat(
-          "Seeded random values stand in for the weights that ", cause, " (", count, ").")));
-    }
+    for (const auto& [cause, count] : absent_) NoteSeededWeights(module_, cause, count);
     if (opset > kNewestOpset) {
-      notes.push_back(b_.getStringAttr(
-          absl::StrCat("Opset ", opset, " was read as ", kNewestOpset, ", the newest known.")));
+      AddNote(module_,
+              absl::StrCat("Opset ", opset, " was read as ", kNewestOpset, ", the newest known."));
     }
-    if (!notes.empty()) module_->setAttr("gridmark.notes", b_.getArrayAttr(notes));
   }
 
   Tensor AddArgument(const std::string& name, ArrayRef<int64_t> shape, Type type, bool is_weight) {
     mlir::NamedAttrList attributes;
-    attributes.set("gridmark.name", b_.getStringAttr(name));
-    if (is_weight) attributes.set("gridmark.weight", b_.getUnitAttr());
+    attributes.set(kNameAttribute, b_.getStringAttr(name));
+    if (is_weight) attributes.set(kWeightAttribute, b_.getUnitAttr());
     if (const auto range = ranges_.find(name); range != ranges_.end()) {
-      attributes.set("gridmark.range", b_.getDenseF64ArrayAttr(range->second));
+      attributes.set(kRangeAttribute, b_.getDenseF64ArrayAttr(range->second));
     }
     argument_attributes_.push_back(attributes.getDictionary(b_.getContext()));
     const Type tensor = mlir::RankedTensorType::get(shape, StorageType(type));

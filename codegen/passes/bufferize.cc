@@ -1,5 +1,5 @@
-#include "codegen/import/import_model.h"
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/passes/passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 

@@ -1,6 +1,6 @@
 #include "codegen/graph/parallel_loops.h"
-#include "codegen/import/import_model.h"
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/passes/passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
