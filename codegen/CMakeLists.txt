@@ -20,6 +20,7 @@ gridmark_library(codegen_mlir
     check/tolerance.cc
     compilers/build_program.cc
     compilers/builtin_compiler.cc
+    compilers/describe_work.cc
     compilers/external/exchange_mlir.cc
     compilers/external/trace_launches.cc
     compilers/front_end.cc
@@ -87,7 +88,6 @@ gridmark_library(codegen_mlir
     passes/generalize.cc
     passes/lower_explicit_loops.cc
     passes/normalize_signature.cc
-    plan/describe_work.cc
     plan/form_groups.cc
     plan/match_attention.cc
     plan/match_windows.cc

@@ -1,8 +1,8 @@
 #include "codegen/count_work.h"
 
+#include "codegen/compilers/describe_work.h"
 #include "codegen/compilers/front_end.h"
 #include "codegen/internal/context.h"
-#include "codegen/plan/describe_work.h"
 #include "codegen/plan/schedule.h"
 
 namespace gridmark {

@@ -2,11 +2,11 @@
 
 #include "codegen/check/isolate_group.h"
 #include "codegen/check/plan_reference.h"
+#include "codegen/compilers/describe_work.h"
 #include "codegen/compilers/front_end.h"
 #include "codegen/internal/context.h"
 #include "codegen/lower/assign_memory.h"
 #include "codegen/lower/kernel_library.h"
-#include "codegen/plan/describe_work.h"
 #include "codegen/plan/plan_program.h"
 #include "support/stopwatch.h"
 

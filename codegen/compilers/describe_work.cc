@@ -1,4 +1,4 @@
-#include "codegen/plan/describe_work.h"
+#include "codegen/compilers/describe_work.h"
 
 #include "codegen/graph/match_matmul.h"
 #include "codegen/plan/form_groups.h"
