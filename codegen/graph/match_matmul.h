@@ -30,7 +30,7 @@ struct Matmul {
   SmallVector<int> m;
   SmallVector<int> n;
   SmallVector<int> k;
-  ElementType type = ElementType::kF32;  // Of the operands in the model: f16, bf16, f32 or i8.
+  ElementType type = ElementType::kF32;  // Of the operands in the model: a float up to f32, or i8.
 };
 
 // Looks at the first step. The operands are swapped if that makes the rows of the nest's last

@@ -1,5 +1,5 @@
 // NVIDIA's assembler. It is taken from GRIDMARK_PTXAS if that is set, otherwise from the CUDA that
-// Gridmark was built with, from CUDA_HOME or from PATH.
+// Gridmark was built with, from the one installed beside it, from CUDA_HOME or from PATH.
 #pragma once
 
 #include <map>

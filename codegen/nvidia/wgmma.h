@@ -10,8 +10,7 @@ namespace gridmark::codegen {
 class StagedOperand {
  public:
   // A tile has `extent` rows of A or columns of B, and `depth` elements of k. Each block of a
-  // cluster
-  // loads a part of every box for all.
+  // cluster loads a part of every box for all.
   StagedOperand(Kernel& kernel, const MatrixView& view, bool k_major, int extent, int depth,
                 const std::optional<ImageWindows>& windows = std::nullopt, int cluster = 1);
 
