@@ -1,7 +1,5 @@
 #include "codegen/compile_bundle.h"
 
-#include <sched.h>
-
 #include <cstring>
 #include <iostream>
 
@@ -13,6 +11,7 @@
 #include "definitions/definition_hash.h"
 #include "support/forked_jobs.h"
 #include "support/hash.h"
+#include "support/processors.h"
 #include "support/progress.h"
 
 namespace gridmark {
@@ -23,11 +22,6 @@ namespace fs = std::filesystem;
 // A worker's exit codes. With either, its output is the message.
 constexpr int kCompileError = 3;
 constexpr int kCacheError = 4;
-
-int CountCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 class MatrixCompiler {
  public:
@@ -45,7 +39,7 @@ class MatrixCompiler {
     for (size_t i = 0; i < results_.size(); ++i) GM_RETURN_IF_ERROR(Prepare(i));
     GM_RETURN_IF_ERROR(RunForkedJobs(
         {.count = jobs_.size(),
-         .parallelism = settings_.jobs > 0 ? settings_.jobs : CountCores(),
+         .parallelism = settings_.jobs > 0 ? settings_.jobs : UsableProcessors(),
          .timeout = std::chrono::duration<double>(settings_.timeout_s),
          .run = [&](size_t job) { return Work(job); },
          .finish = [&](size_t job, const JobOutcome& outcome) { return Finish(job, outcome); }}));

@@ -10,6 +10,7 @@
 #include "runners/challenge.h"
 #include "runners/measure.h"
 #include "support/json.h"
+#include "support/processors.h"
 
 namespace gridmark {
 namespace {

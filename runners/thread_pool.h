@@ -9,9 +9,6 @@
 
 namespace gridmark {
 
-// The number of processors that this process may use, by its affinity and its container's quota.
-int UsableProcessors();
-
 // Runs loops in parallel. Idle threads spin for about 0.1 ms, so that loops which follow each other
 // start at once, and then sleep.
 class ThreadPool {

@@ -10,6 +10,7 @@ gridmark_library(support
     internal/toml_parser.cc
     json.cc
     outline.cc
+    processors.cc
     progress.cc
     resources.cc
     shell.cc

@@ -5,11 +5,10 @@
 #include "codegen/bundle/compile_cache.h"
 #include "codegen/compilers/external/import_command.h"
 #include "definitions/definition_hash.h"
-#include "runners/cpu/processor.h"
-#include "runners/thread_pool.h"
 #include "support/file.h"
 #include "support/forked_jobs.h"
 #include "support/json.h"
+#include "support/processors.h"
 
 namespace gridmark {
 namespace {

@@ -4,6 +4,7 @@
 #include "codegen/amd/amd_vendor.h"
 #include "codegen/compilers/build_program.h"
 #include "codegen/cpu/cpu_vendor.h"
+#include "codegen/lower/pass_plugins.h"
 #include "codegen/nvidia/nvidia_vendor.h"
 #include "codegen/nvidia/ptxas.h"
 #include "definitions/compile_target.h"
@@ -79,6 +80,7 @@ absl::StatusOr<Compilation> CompileReference(const GenerationConfig& generation,
 
 absl::StatusOr<std::vector<Tunable>> ListTunables(const GenerationConfig& generation) {
   GM_ASSIGN_OR_RETURN(const codegen::Hardware* hardware, codegen::HardwareFor(*generation.compile));
+  GM_RETURN_IF_ERROR(codegen::LoadPassPlugins(generation.compile->compiler_spec));
   return codegen::FindTunables(generation, *hardware);
 }
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
 #include <vector>
 
 #include "llvm/Plugins/PassPlugin.h"
@@ -14,8 +15,6 @@ std::vector<llvm::PassPlugin>& LlvmPlugins() {
   static std::vector<llvm::PassPlugin> plugins;
   return plugins;
 }
-
-}  // namespace
 
 absl::Status LoadPassPlugin(const std::filesystem::path& library) {
   void* handle = dlopen(library.c_str(), RTLD_NOW);
@@ -35,6 +34,15 @@ absl::Status LoadPassPlugin(const std::filesystem::path& library) {
     llvm::Expected<llvm::PassPlugin> plugin = llvm::PassPlugin::Load(library);
     if (!plugin) return BadInput(llvm::toString(plugin.takeError()));
     LlvmPlugins().push_back(*plugin);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status LoadPassPlugins(const CompilerSpec& spec) {
+  for (const std::string& plugin : spec.plugins) {
+    GM_RETURN_IF_ERROR(LoadPassPlugin(absolute(std::filesystem::path(spec.directory) / plugin)));
   }
   return absl::OkStatus();
 }

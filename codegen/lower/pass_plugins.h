@@ -1,7 +1,6 @@
 #pragma once
 
-#include <filesystem>
-
+#include "definitions/compiler_spec.h"
 #include "support/status.h"
 
 namespace llvm {
@@ -10,8 +9,9 @@ class PassBuilder;
 
 namespace gridmark::codegen {
 
-// Makes the passes of an MLIR or LLVM pass plug-in known by name, for the rest of the process.
-absl::Status LoadPassPlugin(const std::filesystem::path& library);
+// Makes the passes of a compiler's MLIR and LLVM plug-ins known by name, for the rest of the
+// process.
+absl::Status LoadPassPlugins(const CompilerSpec& spec);
 
 // Tells a builder of the LLVM plug-ins loaded so far.
 void RegisterLlvmPlugins(llvm::PassBuilder& builder);

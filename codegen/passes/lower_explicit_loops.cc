@@ -20,11 +20,11 @@ bool IsLinear(mlir::AffineExpr expr) {
          IsLinear(binary.getRHS());
 }
 
-// Whether all results have one element for each iteration of the same loops.
+// Whether there are results, and all have one element for each iteration of the same loops.
 bool HasPlainResults(linalg::LinalgOp op) {
   const auto maps = llvm::map_to_vector(
       op.getDpsInitsMutable(), [&](OpOperand& init) { return op.getMatchingIndexingMap(&init); });
-  return llvm::all_of(maps, [&](mlir::AffineMap map) {
+  return !maps.empty() && llvm::all_of(maps, [&](mlir::AffineMap map) {
     return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
            mlir::getUnusedDimsBitVector(map) == mlir::getUnusedDimsBitVector(maps[0]);
   });

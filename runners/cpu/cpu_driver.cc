@@ -17,6 +17,7 @@
 #include "runners/cpu/processor.h"
 #include "runners/thread_pool.h"
 #include "support/hash.h"
+#include "support/processors.h"
 
 namespace gridmark {
 namespace {

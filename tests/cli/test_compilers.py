@@ -178,6 +178,8 @@ def test_an_import_command_runs_once():
     assert runs_of("s.toml", "--device", "cpu")[0]["verified"]
     gridmark("compile", "s.toml", "-o", "bundle")
     assert Path("log").read_text() == "x"
+    (estimate,) = gridmark_json("estimate", "s.toml", "--target", "sm_80")["estimates"]
+    assert estimate["bytes"] == 32
 
 
 def test_a_pass_plugin_runs_inside_the_built_in_compiler():
@@ -215,3 +217,30 @@ def test_a_pass_plugin_runs_inside_the_built_in_compiler():
     (ptx,) = Path("bundle").glob("*/kernels.ptx")
     assert "signed by the plug-in" in ptx.read_text()
     assert "signed" not in (ptx.parent / "reference/kernels.ptx").read_text()
+
+
+def test_tuning_runs_the_pass_of_an_mlir_plugin():
+    write(
+        "plugin.cc",
+        """
+        #include "mlir/Pass/PassRegistry.h"
+        #include "mlir/Tools/Plugins/PassPlugin.h"
+        extern "C" mlir::PassPluginLibraryInfo mlirGetPassPluginInfo() {
+          return {MLIR_PLUGIN_API_VERSION, "idle", "1", [] {
+            mlir::PassPipelineRegistration<>("idle", "Does nothing", [](mlir::OpPassManager&) {});
+          }};
+        }""",
+    )
+    call(
+        "clang++-22", "-shared", "-fPIC", "-I/usr/lib/llvm-22/include", "plugin.cc", "-o", "idle.so"
+    )
+    write(
+        "s.toml",
+        """schema = 1
+        compilers.mine = { kind = "builtin", plugins = ["idle.so"], passes.input = "idle" }
+        models.m = { op = "matmul", m = 256, n = 256, k = 256 }
+        compile.c = { compiler = "mine", targets = ["sm_80"] }
+        benchmarks = [{ models = ["m"], compile = ["c"], devices = ["a100"] }]""",
+    )
+    gridmark("tune", "s.toml", "--candidates", "2", "--compile-only", "candidates")
+    assert len(json.loads(Path("candidates/manifest.json").read_text())["runs"]) == 2

@@ -371,6 +371,21 @@ TEST_P(LinalgTest, PaddingIsWidenedWithTheElements) {
          {{2, 3}}, {{-1, -2, -3, -1}});
 }
 
+TEST_P(LinalgTest, AnOpWithoutResultsMayStoreFromItsBody) {
+  Expect(R"(
+    func.func @f(%x: memref<3xf32>, %y: memref<3xf32>) {
+      linalg.generic {indexing_maps = [#vec], iterator_types = ["parallel"]}
+          ins(%x : memref<3xf32>) {
+      ^bb0(%v: f32):
+        %i = linalg.index 0 : index
+        memref.store %v, %y[%i] : memref<3xf32>
+        linalg.yield
+      }
+      return
+    })",
+         {{2, 5, 9}, {0, 0, 0}}, {{2, 5, 9}});
+}
+
 TEST_P(LinalgTest, ALoadedScalarSurvivesAnUpdateInPlace) {
   Expect(R"(
     func.func @f(%x: memref<3xf32>) {
