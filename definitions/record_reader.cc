@@ -87,8 +87,14 @@ absl::StatusOr<std::optional<Record>> ParseLine(absl::string_view line,
 
 bool IsTornRecord(absl::string_view line) {
   line = Trim(line);
+  if (line.empty()) return false;
   // After a power cut, a file system may show the unwritten end of a file as zeros.
-  return !line.empty() && (line.front() == '{' || line.front() == '\0') && !ParseJson(line).ok();
+  line = line.substr(0, line.find_last_not_of('\0') + 1);
+  if (line.empty()) return true;
+  // The start of a record has no fault before its end, so the parser runs past it.
+  return line.front() == '{' &&
+         absl::StartsWith(ParseJson(line).status().message(),
+                          absl::StrCat("parse error at line 1, column ", line.size() + 1, ":"));
 }
 
 absl::StatusOr<RecordFile> ParseRecords(absl::string_view text, absl::string_view origin) {

@@ -81,6 +81,18 @@ TEST(RecordReader, NamesTheLineAndTheCause) {
   }
 }
 
+TEST(RecordReader, OnlyTheStartOfARecordIsTorn) {
+  const std::string line = absl::StrReplaceAll(
+      kLine, {{"\"kind\"", R"("x": [true, null, -1.5e+3, "\n\ud83d\ude00"], "kind")"}});
+  for (size_t kept = 1; kept < line.size(); ++kept) {
+    EXPECT_TRUE(IsTornRecord(line.substr(0, kept))) << kept;
+    EXPECT_TRUE(IsTornRecord(line.substr(0, kept) + std::string(9, '\0'))) << kept;
+  }
+  EXPECT_TRUE(IsTornRecord(std::string(9, '\0')));
+  EXPECT_THAT(ErrorOf(ParseRecords(absl::StrReplaceAll(kLine, {{"28610", "NaN"}}), "r")),
+              HasSubstr("r:1: parse error"));
+}
+
 TEST(RecordWriter, AppendsCleanlyAfterAKillAtAnyByte) {
   const ScratchDir dir;
   const std::string line = kLine;
@@ -98,7 +110,8 @@ TEST(RecordWriter, AppendsCleanlyAfterAKillAtAnyByte) {
 
 TEST(RecordWriter, LeavesOtherFilesAlone) {
   const ScratchDir dir;
-  for (const char* content : {"schema = 1\n", "{\n \"runs\": []\n}", "{\"runs\": []}", "notes"}) {
+  for (const char* content : {"schema = 1\n", "{\n \"runs\": []\n}", "{\"runs\": []}", "notes",
+                              "{\"loss\": NaN}", "{'a': 1}"}) {
     const std::filesystem::path path = dir.Write("precious", content);
     EXPECT_THAT(ErrorOf(RecordWriter::Open(path)), HasSubstr("does not hold records"));
     EXPECT_EQ(ReadFile(path).value(), content);
