@@ -1,6 +1,7 @@
 #include "results/outcome.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,6 +14,17 @@ namespace {
 auto Circumstances(const Record& record) {
   return std::tuple(record.commit, record.compiler ? record.compiler->version : "",
                     record.binary_hash);
+}
+
+// A record that is there twice, as after joining files that overlap, is one measurement.
+void RemoveCopies(std::vector<const Record*>& repeats) {
+  const auto precedes = [](const Record* a, const Record* b) {
+    return std::tie(a->timestamp, a->samples_ns) < std::tie(b->timestamp, b->samples_ns);
+  };
+  std::set<const Record*, decltype(precedes)> seen;
+  std::erase_if(repeats, [&](const Record* record) {
+    return !record->timestamp.empty() && !record->samples_ns.empty() && !seen.insert(record).second;
+  });
 }
 
 Outcome OutcomeOf(const std::vector<const Record*>& records) {
@@ -37,6 +49,7 @@ Outcome OutcomeOf(const std::vector<const Record*>& records) {
     }
   }
   if (outcome.record->status != RecordStatus::kOk) outcome.repeats.clear();
+  RemoveCopies(outcome.repeats);
   return outcome;
 }
 

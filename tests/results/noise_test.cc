@@ -97,6 +97,21 @@ TEST(CompareNoise, RepeatsMeasureTheNoise) {
             Verdict::kUnsure);
 }
 
+TEST(CompareNoise, CopiesOfARecordAreNoRepeats) {
+  NoisyMachine machine;
+  const auto twice = [&] {
+    std::vector<Record> records;
+    for (Record& record : machine.Matrix(100, 0.03)) {
+      record.timestamp = "2026-12-25T04:10:55Z";
+      records.insert(records.end(), 2, record);
+    }
+    return records;
+  };
+  const Comparison comparison = *Compare(twice(), twice());
+  EXPECT_EQ(comparison.cases[0].ratio->noise_source, "matrix");
+  EXPECT_LE(Alarms(comparison), 2);
+}
+
 TEST(CompareNoise, ScatteredSamplesWidenTheInterval) {
   Record wild = Timed("a", 0);
   wild.samples_ns = {700, 900, 1100, 1300, 1500};
