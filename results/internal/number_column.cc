@@ -83,10 +83,15 @@ absl::StatusOr<std::optional<double>> NumberColumn::Read(const std::string& cell
     return BadInput("'", cell,
                     "' may have thousands or decimals; write it without a separator of thousands");
   }
-  std::erase(parts->digits, OtherMark(decimal_mark_));
+  std::ranges::replace(parts->digits, OtherMark(decimal_mark_), '_');
   std::ranges::replace(parts->digits, ',', '.');
+  // Groups of two are as in India's 12,34,567.
+  static const RE2 grouping(R"([-+]?(\d*|\d{1,3}(_\d{2,3})*_\d{3})(\.\d*)?)");
+  const bool is_well_grouped = RE2::FullMatch(parts->digits, grouping);
+  std::erase(parts->digits, '_');
   double value = 0;
-  if (!absl::SimpleAtod(parts->digits + parts->exponent, &value) || std::abs(value) > 1e100) {
+  if (!is_well_grouped || !absl::SimpleAtod(parts->digits + parts->exponent, &value) ||
+      std::abs(value) > 1e100) {
     return BadInput("'", cell, "' is not a number");
   }
   if (!has_units_) return value;

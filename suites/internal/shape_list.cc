@@ -25,7 +25,7 @@ bool IsTotal(const std::vector<std::string>& cells) {
 // Takes "4096.0" and "4,096" as a spreadsheet writes them, but not what may mean two numbers.
 absl::Status ParseSize(Node& cell, char separator) {
   static const RE2 with_decimals(R"((\d+)[.,]0+)");
-  static const RE2 grouped(R"(\d{1,3}(?:[.,' _’]\d{3})+(?:[.,]00?)?)");
+  static const RE2 grouped(R"([1-9]\d{0,2}(?:[.,' _’]\d{3})+(?:[.,]00?)?)");
   static const RE2 ambiguous(R"(\d{1,3}([.,])000)");
   std::string digits = cell.text;
   if (!std::ranges::all_of(digits, absl::ascii_isdigit)) {

@@ -44,6 +44,7 @@ TEST(ShapeListTest, NamesTheLineOfAFault) {
   const std::map<std::string, std::string> faults = {
       {"M,N,K\n1,2,3\n\n1,x,3\n", "s.csv:4: 'N' must be an integer"},
       {"M,N,K\n1,2.5,3\n", "s.csv:2: 'N' must be an integer"},
+      {"M,N,K\n1,0.500,3\n", "s.csv:2: 'N' must be an integer"},
       {"M;N;K\n1;2;3.000\n", "s.csv:2: K is \"3.000\", which may be thousands or decimals"},
       {"M,N,K\n1,2,1.23E+05\n", "s.csv:2: K is \"1.23E+05\", which may have been rounded"},
       {"M,N,K\n1,2,1.25e1\n", "s.csv:2: 'K' must be an integer"},

@@ -1,0 +1,30 @@
+#include "results/csv_series.h"
+#include "tests/results/results_testing.h"
+
+namespace gridmark {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// The values of the first series.
+absl::StatusOr<std::vector<double>> CsvValues(const std::string& text) {
+  const ScratchDir dir;
+  std::vector<std::string> warnings;
+  GM_ASSIGN_OR_RETURN(const History history, ReadCsvSeries(dir.Write("s.csv", text), "", warnings));
+  return ValuesOf(TimedPoints(history.series.at(0), /*setup=*/0));
+}
+
+TEST(CsvSeries, MarksOfThousandsStandBetweenGroups) {
+  EXPECT_THAT(CsvValues("index;value\n0;1.234,5\n1;1.234.567\n2;,5\n").value(),
+              ElementsAre(1234.5, 1234567, 0.5));
+  EXPECT_THAT(CsvValues("index;value\n0;12,34,567.5\n1;1 234\n").value(),
+              ElementsAre(1234567.5, 1234));
+  for (const char* cell : {"1.2.3", "12..5", "1,5.25"}) {
+    EXPECT_THAT(ErrorOf(CsvValues(absl::StrCat("index;value\n0;12\n1;", cell, "\n"))),
+                HasSubstr(absl::StrCat("s.csv:3: '", cell, "' is not a number")));
+  }
+}
+
+}  // namespace
+}  // namespace gridmark
