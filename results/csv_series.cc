@@ -70,7 +70,8 @@ absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const s
   History history;
   std::map<std::string, size_t> series_of;
   std::map<std::string, int> commit_of;
-  std::vector<int> rows_of;  // By series.
+  std::map<std::string, std::string> unit_of;  // The first of each series.
+  std::vector<int> rows_of;                    // By series.
   std::vector<int> skipped_lines;
   for (const size_t row : RowOrder(table, origin, warnings)) {
     const absl::StatusOr<std::optional<double>> value =
@@ -92,12 +93,19 @@ absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const s
       commit->second = history.commits.size();
       history.commits.push_back({.name = name, .time = commit->second});
     }
-    const double scale = NanosecondsPer(CellOf(table, row, {SeriesTable::kUnit}, "")).value_or(1);
     if (value->value_or(0) < 1e-100) {
       skipped_lines.push_back(table.lines[row]);
-    } else {
-      series.points.push_back({.commit = commit->second, .value = **value * scale});
+      continue;
     }
+    const std::string unit =
+        numbers.has_units() ? "" : CellOf(table, row, {SeriesTable::kUnit}, "");
+    const std::optional<double> scale = NanosecondsPer(unit);
+    const std::string& first_unit = unit_of.try_emplace(id, unit).first->second;
+    if (unit != first_unit && !(scale && NanosecondsPer(first_unit))) {
+      return BadInput(origin, ":", table.lines[row], ": the series has the units '", first_unit,
+                      "' and '", unit, "'; only ns, us, ms and s may be mixed");
+    }
+    series.points.push_back({.commit = commit->second, .value = **value * scale.value_or(1)});
   }
   if (skipped_lines.size() == table.lines.size())
     return BadInput(origin, ": no row has a value above zero");

@@ -21,6 +21,9 @@ class NumberColumn {
   // Nothing for a blank or a mark of absence such as "NaN".
   absl::StatusOr<std::optional<double>> Read(const std::string& cell) const;
 
+  // Whether the cells have units of their own.
+  bool has_units() const { return has_units_; }
+
  private:
   char decimal_mark_ = 0;  // Zero if the column does not tell.
   bool has_units_ = false;

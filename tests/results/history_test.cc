@@ -26,5 +26,13 @@ TEST(CsvSeries, MarksOfThousandsStandBetweenGroups) {
   }
 }
 
+TEST(CsvSeries, UnitsAreConvertedOnceOrRefused) {
+  EXPECT_THAT(CsvValues("value,unit\n900,us\n1,ms\n,\n").value(), ElementsAre(9e5, 1e6));
+  EXPECT_THAT(CsvValues("value,unit\n900 us,us\n1 ms,ms\n").value(), ElementsAre(9e5, 1e6));
+  EXPECT_THAT(CsvValues("value,unit\n5,cycles\n6,cycles\n").value(), ElementsAre(5, 6));
+  EXPECT_THAT(ErrorOf(CsvValues("value,unit\n59,s\n1,min\n")),
+              HasSubstr("s.csv:3: the series has the units 's' and 'min'"));
+}
+
 }  // namespace
 }  // namespace gridmark
