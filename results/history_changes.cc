@@ -139,7 +139,10 @@ absl::StatusOr<std::vector<Expectation>> MakeExpectations(const History& history
   for (const std::string& text : cases) {
     GM_ASSIGN_OR_RETURN(const Series* series,
                         FindOne("case", history.series, text, &Series::name, &Series::id));
-    marks.push_back({at->name, series->id, note});
+    // A name outlives an ID, such as when a suite pins another.
+    for (const Series& other : history.series) {
+      if (&other == series || other.name == text) marks.push_back({at->name, other.id, note});
+    }
   }
   if (cases.empty()) marks.push_back({at->name, "", note});
   return marks;

@@ -1,10 +1,12 @@
 #include "results/csv_series.h"
+#include "results/history_changes.h"
 #include "tests/results/results_testing.h"
 
 namespace gridmark {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 
 // The values of the first series.
@@ -32,6 +34,16 @@ TEST(CsvSeries, UnitsAreConvertedOnceOrRefused) {
   EXPECT_THAT(CsvValues("value,unit\n5,cycles\n6,cycles\n").value(), ElementsAre(5, 6));
   EXPECT_THAT(ErrorOf(CsvValues("value,unit\n59,s\n1,min\n")),
               HasSubstr("s.csv:3: the series has the units 's' and 'min'"));
+}
+
+TEST(Expectations, ANameMarksEverySeriesThatHasIt) {
+  const History history = {
+      .commits = {{.name = "c1"}},
+      .series = {{.id = "old-id", .name = "gemm"}, {.id = "new-id", .name = "gemm"}}};
+  EXPECT_THAT(MakeExpectations(history, "c1", {"gemm"}, "").value(),
+              ElementsAre(FieldsAre("c1", "old-id", ""), FieldsAre("c1", "new-id", "")));
+  EXPECT_THAT(MakeExpectations(history, "c1", {"new-"}, "").value(),
+              ElementsAre(FieldsAre("c1", "new-id", "")));
 }
 
 }  // namespace
