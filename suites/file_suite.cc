@@ -133,6 +133,8 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
                       internal::ParseCompile({.key = kDefaultName, .children = {targets}}, suite));
 
   for (const Placement& placement : placements) {
+    // One that was given by its path is not in the catalog yet.
+    for (const auto& device : placement.devices) suite.devices.Adopt(*device);
     Leaves<CompileConfig> compiles = suite.compiles[kDefaultName].leaves;
     std::erase_if(compiles, [&](const auto& config) { return config->target != placement.target; });
     suite.benchmarks.push_back({.where = path.string(),

@@ -1,5 +1,6 @@
 #include "suites/check.h"
 
+#include "suites/file_suite.h"
 #include "tests/suites/suite_testing.h"
 
 namespace gridmark {
@@ -103,6 +104,13 @@ TEST_F(CheckTest, LeavesAFileThatIsNoLockAlone) {
   const auto path = dir_.Write("suite.lock", "[1, 2]");
   EXPECT_THAT(ErrorOf(TryCheck(kSmallSuite, true)), HasSubstr("suite.lock: not a lock file"));
   EXPECT_EQ(ReadFile(path).value(), "[1, 2]");
+}
+
+TEST_F(CheckTest, TakesAListOfShapesOnADeviceGivenByItsPath) {
+  const std::string device = dir_.Write("lab.toml", "extends = 'h100'");
+  GM_ASSERT_OK_AND_ASSIGN(const Suite suite, MakeFileSuite(dir_.Write("s.csv", "M,N,K\n1,2,3\n"),
+                                                           {.devices = {device}}));
+  GM_ASSERT_OK(CheckSuite(suite, Expand(suite).value(), LockPathOf(suite.path), false));
 }
 
 }  // namespace
