@@ -120,7 +120,8 @@ absl::Status OverrideOptions(const std::string& assignments, CompileOptions& opt
   if (assignments.empty()) return absl::OkStatus();
   // A shell would take the quotes of a TOML string.
   std::string text = assignments;
-  RE2::GlobalReplace(&text, R"(=\s*([a-eg-su-z][\w-]*|tf32|tiles|f16))", R"(="\1")");
+  RE2::GlobalReplace(&text, R"(=\s*([A-Za-z][\w-]*))", R"(="\1")");
+  RE2::GlobalReplace(&text, R"re(="(true|false)")re", R"(=\1)");
   GM_ASSIGN_OR_RETURN(const Node root, ParseTomlDocument("options = {" + text + "}", "options"));
   GM_ASSIGN_OR_RETURN(options, internal::ParseOptions(root.children.front(), options));
   return absl::OkStatus();

@@ -118,5 +118,17 @@ TEST_F(SelectionTest, AnotherCompilerGivesNewIds) {
   EXPECT_THAT(run.generation->compile->compiler_spec.command, ElementsAre("next-compile"));
 }
 
+TEST(OverrideOptionsTest, WordsNeedNoQuotes) {
+  CompileOptions options;
+  GM_ASSERT_OK(
+      OverrideOptions("split_k=4, math = TF32, style=stream-k, matrix_units=false", options));
+  EXPECT_EQ(options, (CompileOptions{.split_k = 4,
+                                     .matrix_units = false,
+                                     .math = Math::kTf32,
+                                     .style = MatmulStyle::kStreamK}));
+  EXPECT_THAT(ErrorOf(OverrideOptions("precision=fp16", options)),
+              HasSubstr("did you mean 'f16'?"));
+}
+
 }  // namespace
 }  // namespace gridmark
