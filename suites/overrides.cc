@@ -127,12 +127,4 @@ absl::Status OverrideOptions(const std::string& assignments, CompileOptions& opt
   return absl::OkStatus();
 }
 
-absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler) {
-  std::map<std::string, CompilerSpec> known = suite.compilers;
-  known.emplace(kBuiltinCompiler, CompilerSpec());
-  known.emplace("iree", CompilerSpec{.kind = CompilerKind::kIree, .command = {"iree-compile"}});
-  if (known.contains(compiler)) return known.at(compiler);
-  return BadInput(UnknownName("compiler", compiler, KeysOf(known)));
-}
-
 }  // namespace gridmark

@@ -27,7 +27,4 @@ absl::Status OverrideCompiler(const Suite& suite, const std::string& compiler, M
 // Sets the options that `assignments` names, as in "split_k = 4, math = tf32".
 absl::Status OverrideOptions(const std::string& assignments, CompileOptions& options);
 
-// A [compilers.NAME] table, or one of the two that need none: `builtin` and `iree`.
-absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler);
-
 }  // namespace gridmark

@@ -148,6 +148,14 @@ absl::StatusOr<Suite> LoadSuiteFile(const fs::path& path,
   return suite;
 }
 
+absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler) {
+  std::map<std::string, CompilerSpec> known = suite.compilers;
+  known.emplace(kBuiltinCompiler, CompilerSpec());
+  known.emplace("iree", CompilerSpec{.kind = CompilerKind::kIree, .command = {"iree-compile"}});
+  if (known.contains(compiler)) return known.at(compiler);
+  return BadInput(UnknownName("compiler", compiler, KeysOf(known)));
+}
+
 absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
   std::error_code ignored;
   const bool is_folder = fs::is_directory(argument, ignored);

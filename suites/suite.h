@@ -71,6 +71,9 @@ struct Suite {
 absl::StatusOr<Suite> LoadSuiteFile(const std::filesystem::path& path,
                                     const std::vector<std::string>& device_folders = {});
 
+// A [compilers.NAME] table, or one of the two that need none: `builtin` and `iree`.
+absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler);
+
 // The file that a SUITE argument means: the file of that name, or else the built-in suite.
 absl::StatusOr<std::filesystem::path> FindSuite(const std::string& argument);
 

@@ -3,7 +3,6 @@
 #include "definitions/identity.h"
 #include "device_specs/architecture.h"
 #include "suites/internal/tables.h"
-#include "suites/overrides.h"
 
 namespace gridmark::internal {
 namespace {
