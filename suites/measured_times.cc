@@ -1,18 +1,15 @@
 #include "suites/measured_times.h"
 
-#include <algorithm>
-
 #include "definitions/record_reader.h"
+#include "definitions/time_summary.h"
 
 namespace gridmark {
 namespace {
 
 // Zero if the record has no time.
-double MedianTime(Record& record) {
+double MedianTime(const Record& record) {
   if (record.time_ns.has_value()) return record.time_ns->median;
-  if (record.samples_ns.empty()) return 0;
-  std::ranges::sort(record.samples_ns);
-  return record.samples_ns[record.samples_ns.size() / 2];
+  return record.samples_ns.empty() ? 0 : Summarize(record.samples_ns).median;
 }
 
 }  // namespace
@@ -22,9 +19,9 @@ absl::StatusOr<MeasuredTimes> ReadMeasuredTimes(const std::vector<std::string>& 
   MeasuredTimes medians;
   MeasuredTimes wall_times;
   for (const std::string& path : files) {
-    GM_ASSIGN_OR_RETURN(RecordFile file, ReadRecords(path));
+    GM_ASSIGN_OR_RETURN(const RecordFile file, ReadRecords(path));
     warnings.insert(warnings.end(), file.warnings.begin(), file.warnings.end());
-    for (Record& record : file.records) {
+    for (const Record& record : file.records) {
       const double median = MedianTime(record);
       if (record.kind != RecordKind::kRun || median <= 0) continue;
       medians[record.id] = median;
