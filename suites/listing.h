@@ -1,4 +1,4 @@
-// Prints a matrix, case by case, so that a large one needs no more memory.
+// Prints a matrix.
 #pragma once
 
 #include <ostream>
@@ -10,7 +10,8 @@ namespace gridmark {
 // One row per run and per generation without runs, with the first 12 digits of its ID.
 void WriteListingTable(const Matrix& matrix, std::ostream& out);
 
-// {"schema": 1, "generations": [...], "runs": [...]}, with one case to a line.
+// {"schema": 1, "generations": [...], "runs": [...]}, with one case to a line. It is written case
+// by case, so that a large matrix needs no more memory.
 void WriteListingJson(const Matrix& matrix, std::ostream& out);
 
 }  // namespace gridmark

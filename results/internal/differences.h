@@ -19,7 +19,8 @@ std::vector<Difference> KernelTimeDifferences(const Outcome& base, const Outcome
 // The first kernel among `differences` whose time moved that way. Empty if there is none.
 std::string MovedKernel(const std::vector<Difference>& differences, bool slower);
 
-// Binary size, kernel count, and the resources of the kernels that both sides have.
+// Binary size, kernel count, the resources of the kernels that both sides have, and the spills of
+// those that are new.
 std::vector<Difference> CompileDifferences(const CompileStatistics& base,
                                            const CompileStatistics& next);
 
