@@ -1,4 +1,4 @@
-// Declarative JSON for plain structs and enumerations. For use in the .cc files of this folder.
+// Declarative JSON for plain structs and enumerations. For use in .cc files only.
 //
 //   template <typename F> void Fields(F& f, Launch& v) { f("kernel", v.kernel); f.Optional(...); }
 //   GM_DEFINE_JSON(Launch)

@@ -122,11 +122,7 @@ absl::StatusOr<RecordFile> ParseRecords(absl::string_view text, absl::string_vie
 }
 
 absl::StatusOr<RecordFile> ReadRecords(const std::filesystem::path& path) {
-  GM_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-  // Only then, because a character that a torn line cuts in two must not change how all is decoded.
-  if (IsUtf16(text)) {
-    GM_ASSIGN_OR_RETURN(text, ReadTextFile(path, std::ssize(text)));
-  }
+  GM_ASSIGN_OR_RETURN(const std::string text, ReadLogFile(path));
   return ParseRecords(text, path.string());
 }
 

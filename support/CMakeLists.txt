@@ -1,6 +1,7 @@
 gridmark_library(support
   SOURCES
     csv.cc
+    csv_header.cc
     document.cc
     build_id.cc
     file.cc

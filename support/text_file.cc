@@ -37,16 +37,26 @@ std::optional<std::string> Decode(std::string bytes) {
   return ToUtf8(bytes, "WINDOWS-1252");
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes) {
-  GM_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, max_bytes));
+absl::StatusOr<std::string> Normalize(const std::filesystem::path& path, std::string bytes) {
   const std::optional<std::string> text = Decode(std::move(bytes));
   if (!text.has_value() || absl::StrContains(*text, '\0')) {
     return BadInput(path.string(), ": not a text file");
   }
   return absl::StrReplaceAll(absl::StripPrefix(*text, "\xEF\xBB\xBF"),
                              {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes) {
+  GM_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, max_bytes));
+  return Normalize(path, std::move(bytes));
+}
+
+absl::StatusOr<std::string> ReadLogFile(const std::filesystem::path& path) {
+  GM_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return bytes;
+  return Normalize(path, std::move(bytes));
 }
 
 }  // namespace gridmark

@@ -59,10 +59,7 @@ absl::StatusOr<std::vector<Record>> ReadResults(const std::filesystem::path& pat
                                                 std::vector<std::string>& warnings) {
   if (IsDatabase(path))
     return BadInput(path.string(), ": this is a database, and records are needed here");
-  GM_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    GM_ASSIGN_OR_RETURN(text, ReadTextFile(path, std::ssize(text)));
-  }
+  GM_ASSIGN_OR_RETURN(const std::string text, ReadLogFile(path));
   std::vector<Record> records;
   if (const absl::string_view body = absl::StripPrefix(text, "\xEF\xBB\xBF"); IsForeign(body)) {
     absl::StatusOr<std::vector<Record>> foreign = ParseForeign(body);

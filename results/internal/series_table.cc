@@ -5,15 +5,13 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "results/internal/number_column.h"
-#include "support/csv.h"
+#include "support/csv_header.h"
 #include "support/spelling.h"
 
 namespace gridmark {
 namespace {
 
-constexpr int kMaxRowsAboveHeader = 100;
 constexpr int kAbsent = -1;
 
 // Only a title's letters and digits count.
@@ -24,14 +22,12 @@ std::string Key(std::string title) {
   return absl::AsciiStrToLower(title);
 }
 
-struct Header {
-  CsvReader rows;  // Those below it.
-  char separator;
-  std::vector<std::string> titles;
+struct Header : CsvHeader {
   std::array<int, SeriesTable::kRoleCount> columns;
 };
 
-void AssignRoles(Header& header, const std::string& column) {
+Header WithRoles(const CsvHeader& row, const std::string& column) {
+  Header header = {row, {}};
   // By role, and within one from the best title to the worst.
   static const std::array<std::vector<const char*>, SeriesTable::kRoleCount> kTitles = {{
       {"value(ns|us|µs|ms|s)?", "median(time)?(ns|us|µs|ms|s)?", "time(ns|us|µs|ms|s)",
@@ -60,46 +56,35 @@ void AssignRoles(Header& header, const std::string& column) {
       if (header.columns[role] == kAbsent) header.columns[role] = find(pattern);
     }
   }
-  if (value != kAbsent || !column.empty()) return;
+  if (value != kAbsent || !column.empty()) return header;
   // The one column that is left, or else `time`, beside a column that is known.
   const auto known = std::ranges::count_if(header.columns, [](int i) { return i != kAbsent; });
   if (known > 0 && std::ssize(header.titles) == known + 1) value = find(".+");
   int& time = header.columns[SeriesTable::kTime];
   if (std::ssize(header.titles) == known && time != kAbsent && Key(header.titles[time]) == "time")
     std::swap(value, time);
+  return header;
 }
 
 bool IsNumber(const std::string& cell, char separator) {
   return NumberColumn({cell}, separator).Read(cell).value_or(std::nullopt).has_value();
 }
 
-// The row with the most known titles, with whichever separator gives it.
+// The row with the most known titles.
 std::optional<Header> FindHeader(absl::string_view text, const std::string& column) {
-  std::optional<Header> best;
-  const auto score = [](const Header& header) {
-    return -std::ranges::count(header.columns, kAbsent);
-  };
-  for (const char separator : {',', ';', '\t', '|', ' '}) {
-    if (separator == ' ' && best) break;
-    Header header{CsvReader(text, separator), separator, {}, {}};
-    for (int i = 0; i < kMaxRowsAboveHeader && header.rows.Next(header.titles).value_or(false);
-         ++i) {
-      const auto is_number = [&](const std::string& cell) { return IsNumber(cell, separator); };
-      if (std::ranges::any_of(header.titles, is_number)) continue;
-      AssignRoles(header, column);
-      if (header.columns[SeriesTable::kValue] != kAbsent && (!best || score(header) > score(*best)))
-        best = header;
-    }
-  }
-  // NumPy writes the header as a comment.
-  if (!best && absl::ConsumePrefix(&text, "#") && !text.empty() && text[0] != '#')
-    return FindHeader(text, column);
-  return best;
+  const std::optional<CsvHeader> best = FindCsvHeader(text, [&](const CsvHeader& row) {
+    const auto is_number = [&](const std::string& cell) { return IsNumber(cell, row.separator); };
+    if (std::ranges::any_of(row.titles, is_number)) return 0;
+    const auto columns = WithRoles(row, column).columns;
+    if (columns[SeriesTable::kValue] == kAbsent) return 0;
+    return static_cast<int>(std::ssize(columns) - std::ranges::count(columns, kAbsent));
+  });
+  return best ? std::optional(WithRoles(*best, column)) : std::nullopt;
 }
 
 // A file of one number a line, under any title or none.
 std::optional<Header> BareColumn(absl::string_view text) {
-  Header header{CsvReader(text, ','), ',', {""}, {}};
+  Header header{{CsvReader(text, ','), ',', {""}}, {}};
   header.columns.fill(kAbsent);
   header.columns[SeriesTable::kValue] = 0;
   CsvReader rows = header.rows;
@@ -124,17 +109,15 @@ absl::StatusOr<SeriesTable> ReadSeriesTable(absl::string_view text, const std::s
                     "' (the first row has ", ListSome(cells, 12),
                     "); name the values' column with --column");
   }
-  static const RE2 total("(?i)((grand |sub)?totals?|sum|average):?");
   SeriesTable table = {.separator = header->separator};
   while (true) {
     const absl::StatusOr<bool> has_row = header->rows.Next(cells);
     const auto place = [&] { return absl::StrCat(origin, ":", header->rows.line()); };
     if (!has_row.ok()) return WithContext(place(), has_row.status());
     if (!*has_row) return table;
-    const std::string& first = *std::ranges::find_if_not(cells, &std::string::empty);
     const bool has_names = header->columns[SeriesTable::kName] != kAbsent;
     if (cells == header->titles ||
-        (RE2::FullMatch(first, total) && (!has_names || std::ranges::count(cells, "") > 0)))
+        (IsTotalRow(cells) && (!has_names || std::ranges::count(cells, "") > 0)))
       continue;
     while (cells.size() > header->titles.size() && cells.back().empty()) cells.pop_back();
     if (cells.size() > header->titles.size()) {

@@ -6,6 +6,7 @@
 #include "results/leaderboard.h"
 #include "results/report/analysis.h"
 #include "support/file.h"
+#include "support/hash.h"
 #include "support/json.h"
 #include "support/resources.h"
 
@@ -113,6 +114,10 @@ absl::Status WriteReport(const HistoryDb& db, const ReportOptions& options,
   if (analysis.history.series.empty() && boards.empty())
     return BadInput("there are no records to report");
   summary["boards"] = BoardsJson(boards);
+  const std::vector<std::string> details = Chunks(analysis, options);
+  std::string hashes;
+  for (const std::string& chunk : details) hashes += Sha256Hex(chunk);
+  summary["details_hash"] = Sha256Hex(hashes).substr(0, 16);
 
   GM_ASSIGN_OR_RETURN(const std::string page, PageFiles({"index.html"}));
   GM_ASSIGN_OR_RETURN(const std::string style, PageFiles({"style.css"}));
@@ -121,7 +126,7 @@ absl::Status WriteReport(const HistoryDb& db, const ReportOptions& options,
       const std::string script,
       PageFiles({"data.js", "format.js", "elements.js", "charts.js", "overview.js", "matrix.js",
                  "lists.js", "roofline.js", "case_charts.js", "case.js", "main.js"}));
-  GM_ASSIGN_OR_RETURN(const std::string chunks, PlaceChunks(Chunks(analysis, options), folder));
+  GM_ASSIGN_OR_RETURN(const std::string chunks, PlaceChunks(details, folder));
   return WriteFileAtomically(folder / "index.html",
                              absl::StrReplaceAll(page, {{"/* style */", style},
                                                         {"/* summary */", ScriptJson(summary)},

@@ -4,14 +4,11 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "support/spelling.h"
 
 namespace gridmark::internal {
 namespace {
 
-constexpr int kMaxRowsAboveHeader = 100;
 constexpr size_t kMaxColumns = 1000;
 
 // Only a title's letters and digits count.
@@ -58,20 +55,6 @@ std::vector<const Operation*> BestFits(const std::vector<std::string>& titles) {
   return best;
 }
 
-// The first row that fits an operation, with whichever separator gives one.
-std::optional<ShapeHeader> FindHeader(absl::string_view text) {
-  for (const char separator : {',', ';', '\t', '|', ' '}) {
-    ShapeHeader header{CsvReader(text, separator), separator, nullptr, {}, {}};
-    for (int i = 0; i < kMaxRowsAboveHeader && header.rows.Next(header.titles).value_or(false);
-         ++i) {
-      if (!BestFits(header.titles).empty()) return header;
-    }
-  }
-  // NumPy writes the header as a comment.
-  const bool starts_with_one_mark = absl::ConsumePrefix(&text, "#") && !absl::StartsWith(text, "#");
-  return starts_with_one_mark ? FindHeader(text) : std::nullopt;
-}
-
 absl::StatusOr<const Operation*> ChooseOperation(const ShapeHeader& header, const Node& where,
                                                  const Operation* declared) {
   const std::vector<const Operation*> fits = BestFits(header.titles);
@@ -110,18 +93,19 @@ absl::Status CheckColumns(const ShapeHeader& header, const Node& where,
 absl::StatusOr<ShapeHeader> ReadShapeHeader(absl::string_view text, Node file,
                                             const Operation* declared,
                                             std::vector<std::string>& warnings) {
-  std::optional<ShapeHeader> header = FindHeader(text);
-  file.line = header.has_value() ? header->rows.line() : 1;
-  if (!header.has_value()) {
+  const std::optional<CsvHeader> found = FindCsvHeader(text, [](const CsvHeader& row) { return BestFits(row.titles).empty() ? 0 : 1; });
+  file.line = found.has_value() ? found->rows.line() : 1;
+  if (!found.has_value()) {
     return file.Error("found no header with the columns of matmuls (M, N, K), convolutions (N, C, ",
                       "H, W, K, R, S) or attention (heads_q, seq_q, head_dim_qk)");
   }
-  GM_ASSIGN_OR_RETURN(header->operation, ChooseOperation(*header, file, declared));
-  for (const std::string& title : header->titles) {
-    header->columns.push_back(ColumnOf(*header->operation, title));
+  ShapeHeader header = {*found, nullptr, {}};
+  GM_ASSIGN_OR_RETURN(header.operation, ChooseOperation(header, file, declared));
+  for (const std::string& title : header.titles) {
+    header.columns.push_back(ColumnOf(*header.operation, title));
   }
-  GM_RETURN_IF_ERROR(CheckColumns(*header, file, warnings));
-  return *std::move(header);
+  GM_RETURN_IF_ERROR(CheckColumns(header, file, warnings));
+  return header;
 }
 
 }  // namespace gridmark::internal

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "suites/internal/operation.h"
-#include "support/csv.h"
+#include "support/csv_header.h"
 
 namespace gridmark::internal {
 
@@ -13,11 +13,8 @@ namespace gridmark::internal {
 inline constexpr int kNameColumn = -1;
 inline constexpr int kIgnoredColumn = -2;
 
-struct ShapeHeader {
-  CsvReader rows;  // Those below it.
-  char separator;
+struct ShapeHeader : CsvHeader {
   const Operation* operation;
-  std::vector<std::string> titles;
   std::vector<int> columns;
 };
 

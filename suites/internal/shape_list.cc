@@ -15,13 +15,6 @@
 namespace gridmark::internal {
 namespace {
 
-// The sums that a spreadsheet may have below its rows would read as one more shape.
-bool IsTotal(const std::vector<std::string>& cells) {
-  static const RE2 label("(?i)((grand |sub)?totals?|sum|average|mean):?");
-  const auto first = std::ranges::find_if_not(cells, &std::string::empty);
-  return RE2::FullMatch(*first, label);
-}
-
 // Takes "4096.0" and "4,096" as a spreadsheet writes them, but not what may mean two numbers.
 absl::Status ParseSize(Node& cell, char separator) {
   static const RE2 with_decimals(R"((\d+)[.,]0+)");
@@ -116,7 +109,7 @@ absl::StatusOr<ShapeList> ReadCsv(const Node& name, const Operation* declared,
     if (!has_row.ok()) return cell.Error(has_row.status().message());
     if (!*has_row) break;
     if (cells == header.titles) continue;  // Lists that were joined end to end repeat it.
-    if (IsTotal(cells)) {
+    if (IsTotalRow(cells)) {
       warnings.push_back(cell.Where() + ": ignoring a row of totals");
       continue;
     }

@@ -74,7 +74,7 @@ async function detailOf(run) {
   if (inline && !chunks.has(index)) receiveChunk(index, JSON.parse(inline.textContent));
   if (!chunks.has(index)) {
     // The query keeps a browser from pairing this page with an earlier report's file.
-    const src = `gridmark-data/${index}.js?${data.commits.length}-${data.runs.length}`;
+    const src = `gridmark-data/${index}.js?${data.details_hash}`;
     await new Promise((onload, reject) => {
       const onerror = () => reject(new Error("The folder gridmark-data is not beside this page."));
       document.head.append(element("script", {src, onload, onerror}));
