@@ -50,6 +50,7 @@ add_executable(gridmark
   gridmark_main.cc)
 target_link_libraries(gridmark PRIVATE
   gridmark_codegen
+  gridmark_launchers
   gridmark_submissions
   gridmark_tuning
   gridmark_cli)

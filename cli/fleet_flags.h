@@ -6,11 +6,7 @@
 
 namespace gridmark {
 
-struct FleetFlags {
-  std::string launcher;
-  LaunchPlace place;
-  FleetLimits limits;
-};
+using FleetFlags = FleetSettings;
 
 void AddFleetFlags(CLI::App& command, FleetFlags& flags);
 

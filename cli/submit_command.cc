@@ -7,6 +7,7 @@
 #include "cli/fleet_flags.h"
 #include "cli/suite_flags.h"
 #include "device_specs/catalog.h"
+#include "launchers/job_files.h"
 #include "submissions/directives.h"
 #include "submissions/feedback.h"
 #include "submissions/model_task.h"
@@ -32,6 +33,17 @@ struct Flags {
   OutputFormat format = OutputFormat::kTable;
 };
 
+// Through the launcher of --on or of the device, and otherwise on this host.
+absl::StatusOr<Json> Judge(const Job& job, const Flags& flags) {
+  SubmitSettings settings = flags.submit;
+  if (LauncherFor(job.device, flags.fleet.launcher).ok()) {
+    settings.send = [&](std::vector<Json> jobs) {
+      return RunJobFiles(std::move(jobs), job.device, flags.fleet);
+    };
+  }
+  return Submit(job, settings);
+}
+
 absl::StatusOr<Json> SubmitToTask(const Flags& flags, const std::string& source,
                                   const std::string& gpu) {
   GM_ASSIGN_OR_RETURN(Job job, LoadTask(flags.task.suite, source));
@@ -50,7 +62,7 @@ absl::StatusOr<Json> SubmitToTask(const Flags& flags, const std::string& source,
     return BadInput("a CUDA task needs an NVIDIA GPU, unlike ", gpu);
   if (job.mode != "test" && job.benchmarks.empty())
     return BadInput(flags.task.suite, " has no benchmarks");
-  return Submit(job, flags.submit);
+  return Judge(job, flags);
 }
 
 absl::StatusOr<Json> SubmitToModels(Flags flags, const std::string& source,
@@ -73,7 +85,7 @@ absl::StatusOr<Json> SubmitToModels(Flags flags, const std::string& source,
   }
   flags.submit.board = BoardOfModels(flags.submit.board, matrix);
   GM_ASSIGN_OR_RETURN(const std::string diagnostic, CompileModelTask(matrix, flags.compile, job));
-  return diagnostic.empty() ? Submit(job, flags.submit) : CompileFailure(diagnostic);
+  return diagnostic.empty() ? Judge(job, flags) : CompileFailure(diagnostic);
 }
 
 // Reads the file, and takes from its directives what the flags leave open.
@@ -110,9 +122,6 @@ absl::StatusOr<ExitCode> RunSubmit(Flags flags) {
   if (submit.user.empty())
     submit.user = flags.file.empty() ? flags.task.compiler : login != nullptr ? login : "anonymous";
   submit.file = flags.file.filename();
-  submit.launcher = flags.fleet.launcher;
-  submit.place = flags.fleet.place;
-  submit.limits = flags.fleet.limits;
   if (std::error_code ignored; flags.mode == "leaderboard" || exists(submit.database, ignored))
     flags.sandbox.secrets = {submit.database};
 

@@ -2,6 +2,7 @@ gridmark_library(launchers
   SOURCES
     fleet.cc
     github.cc
+    job_files.cc
     launcher.cc
     modal.cc
     shards.cc

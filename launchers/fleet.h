@@ -33,6 +33,12 @@ struct FleetLimits {
   double poll_s = 5;
 };
 
+struct FleetSettings {
+  std::string launcher;  // If empty, each device's own.
+  LaunchPlace place;
+  FleetLimits limits;
+};
+
 class Fleet {
  public:
   // Refuses a folder that has content. Nothing is written yet.

@@ -27,8 +27,8 @@ MAY_USE = {
     **{layer: ["device_specs"] for layer in CORE},
     "tuning": CORE,
     "launchers": CORE,
-    "submissions": ["launchers"],
-    "cli": ["tuning", "submissions"],
+    "submissions": CORE,
+    "cli": ["tuning", "submissions", "launchers"],
 }
 
 

@@ -20,7 +20,7 @@ gridmark_library(tasks
 
 gridmark_library(submissions
   SOURCES feedback.cc model_task.cc submit.cc
-  DEPS gridmark_codegen gridmark_launchers gridmark_tasks)
+  DEPS gridmark_codegen gridmark_suites gridmark_tasks)
 target_compile_options(gridmark_tasks PRIVATE -O1)
 target_compile_options(gridmark_evaluation PRIVATE -O1)
 target_compile_options(gridmark_submissions PRIVATE -O1)

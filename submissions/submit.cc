@@ -5,53 +5,22 @@
 #include "absl/strings/numbers.h"
 #include "results/leaderboard.h"
 #include "submissions/evaluate.h"
-#include "support/file.h"
 
 namespace gridmark {
 namespace {
 
-namespace fs = std::filesystem;
-
-absl::StatusOr<std::vector<Json>> EvaluateElsewhere(std::vector<Job> jobs,
-                                                    const std::string& launcher,
-                                                    const SubmitSettings& settings) {
-  GM_ASSIGN_OR_RETURN(Fleet fleet, Fleet::Create(settings.place));
-  const fs::path& folder = fleet.place().folder;
-  const fs::path tasks = fleet.Payload() / "tasks";
-  GM_RETURN_IF_ERROR(CreateDirectories(tasks));
-  std::error_code error;
-  fs::permissions(folder, fs::perms::owner_all, error);  // It holds the secret seed.
-  if (!error && !jobs[0].bundle.empty())
-    fs::copy(jobs[0].bundle, tasks / "models", fs::copy_options::recursive, error);
-  if (error) return BadInput("cannot prepare ", folder.string(), ": ", error.message());
-  for (Job& job : jobs) {
-    if (!job.bundle.empty()) job.bundle = "models";
-    GM_RETURN_IF_ERROR(WriteFileAtomically(tasks / (job.mode + ".json"), DumpJson(job)));
-    fleet.Add({.name = job.mode, .device = job.device, .launcher = launcher},
-              absl::StrCat("gridmark-run --job tasks/", job.mode, ".json > \"$out/result.json\""));
-  }
-  GM_RETURN_IF_ERROR(fleet.Start());
-  GM_RETURN_IF_ERROR(fleet.Wait(settings.limits, [](int) { return absl::OkStatus(); }));
-  std::vector<Json> results;
-  for (int i = 0; i < std::ssize(jobs); ++i) {
-    const fs::path file =
-        fleet.place().Output({i, fleet.jobs()[i].attempts - 1, ""}) / "result.json";
-    const Json result = ParseJson(ReadFile(file).value_or("")).value_or(Json());
-    results.push_back(result.contains("runs") ? result : FailedResult(fleet.Trouble(i)));
-  }
-  if (results.back()["success"] == true) fs::remove_all(folder, error);
-  return results;
-}
-
 absl::StatusOr<std::vector<Json>> EvaluateAll(const std::vector<Job>& jobs,
                                               const SubmitSettings& settings) {
-  if (const absl::StatusOr<std::string> launcher = LauncherFor(jobs[0].device, settings.launcher);
-      launcher.ok()) {
-    return EvaluateElsewhere(jobs, *launcher, settings);
-  }
   std::vector<Json> results;
   results.reserve(jobs.size());
-  for (const Job& job : jobs) results.push_back(Evaluate(job));
+  if (!settings.send) {
+    for (const Job& job : jobs) results.push_back(Evaluate(job));
+    return results;
+  }
+  GM_ASSIGN_OR_RETURN(const auto answers,
+                      settings.send(std::vector<Json>(jobs.begin(), jobs.end())));
+  for (const absl::StatusOr<Json>& answer : answers)
+    results.push_back(answer.ok() ? *answer : FailedResult(answer.status().message()));
   return results;
 }
 

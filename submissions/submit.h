@@ -1,7 +1,9 @@
-// Has a job judged, here or through a launcher, and enters it on its board.
+// Has a job judged, here or on another host, and enters it on its board.
 #pragma once
 
-#include "launchers/fleet.h"
+#include <filesystem>
+#include <functional>
+
 #include "submissions/job.h"
 #include "support/json.h"
 
@@ -12,9 +14,9 @@ struct SubmitSettings {
   std::string user;
   std::string file;
   std::filesystem::path database;
-  std::string launcher;  // If empty, the device's own, or else this host.
-  LaunchPlace place;
-  FleetLimits limits;
+  // Has job files judged on another host, and returns each one's result or why it has none. Without
+  // it, this host judges.
+  std::function<absl::StatusOr<std::vector<absl::StatusOr<Json>>>(std::vector<Json> jobs)> send;
 };
 
 // The result of the job. In leaderboard mode it also has `private`, which says only whether the
