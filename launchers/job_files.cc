@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Json>>> RunJobFiles(std::vector<Json> 
   const auto was_judged = [](const absl::StatusOr<Json>& result) {
     return result.ok() && result->value("success", Json()) == true;
   };
-  if (was_judged(results.back())) fs::remove_all(folder, error);
+  if (std::ranges::all_of(results, was_judged)) fs::remove_all(folder, error);
   return results;
 }
 

@@ -71,6 +71,13 @@ def test_a_submission_goes_through(launcher):
     assert gridmark_json("submit", *words)["runs"]["test"]["run"]["passed"]
 
 
+def test_the_folder_of_a_submission_that_was_not_judged_stays(launcher):
+    write("service/lose", "1")
+    words = [TASK, TASK / "submission.py", "--gpu", "cpu", "--no-sandbox", "--mode", "leaderboard"]
+    result = gridmark_json("submit", *words, "--retries", 0, "--dir", "d", *launcher, code=2)
+    assert "lost" in result["error"] and Path("d/launch.json").exists()
+
+
 @pytest.mark.parametrize(
     ("on", "device", "expected"),
     [
