@@ -1,13 +1,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <set>
 
 #include "cli/commands.h"
 #include "cli/compile_flags.h"
 #include "cli/fleet_flags.h"
 #include "cli/run_flags.h"
 #include "cli/suite_flags.h"
-#include "definitions/record_reader.h"
 #include "definitions/record_writer.h"
 #include "launchers/shards.h"
 #include "runners/results_table.h"
@@ -31,22 +29,6 @@ struct Flags {
   std::filesystem::path output;
   OutputFormat format = OutputFormat::kTable;
 };
-
-// Attaching twice adds no record twice.
-absl::Status AppendNew(const std::filesystem::path& path, const std::vector<Record>& records) {
-  GM_ASSIGN_OR_RETURN(const auto writer, RecordWriter::Open(path));
-  std::set<std::pair<std::string, std::string>> present;
-  if (std::error_code ignored; is_regular_file(path, ignored)) {
-    GM_ASSIGN_OR_RETURN(const RecordFile file, ReadRecords(path));
-    for (const Record& record : file.records)
-      present.emplace(record.id, record.timestamp + DumpJson(record.samples_ns));
-  }
-  for (const Record& record : records) {
-    if (!present.contains({record.id, record.timestamp + DumpJson(record.samples_ns)}))
-      GM_RETURN_IF_ERROR(writer->Append(record));
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<ExitCode> Collect(Fleet& fleet, const Flags& flags) {
   GM_RETURN_IF_ERROR(

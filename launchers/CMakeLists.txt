@@ -7,7 +7,8 @@ gridmark_library(launchers
     modal.cc
     shards.cc
     slurm.cc
-  DEPS gridmark_runners gridmark_suites)
+  DEPS gridmark_suites
+  PRIVATE_DEPS gridmark_results)
 target_compile_options(gridmark_launchers PRIVATE -O1)
 
 gridmark_resources(scripts modal_client.py)

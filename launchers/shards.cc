@@ -4,7 +4,8 @@
 #include <set>
 
 #include "definitions/record_reader.h"
-#include "runners/case.h"
+#include "definitions/record_writer.h"
+#include "results/timestamp.h"
 #include "support/file.h"
 #include "support/json.h"
 #include "support/shell.h"
@@ -107,10 +108,30 @@ std::vector<Record> MergeShards(const Fleet& fleet) {
   const auto stamped =
       std::ranges::find_if(merged, [](const Record& record) { return !record.commit.empty(); });
   const std::string commit = stamped == merged.end() ? "" : stamped->commit;
+  // Not the present time, so that merging again gives the same records.
+  int64_t submitted_s = 0;
+  for (const FleetJob& job : fleet.jobs()) submitted_s = std::max(submitted_s, job.since_s);
   for (Record& record : merged) {
-    if (record.timestamp.empty()) Stamp(commit, record);
+    if (!record.timestamp.empty()) continue;
+    record.commit = commit;
+    record.timestamp = FormatTimestamp(submitted_s * 1'000'000);
   }
   return merged;
+}
+
+absl::Status AppendNew(const std::filesystem::path& path, const std::vector<Record>& records) {
+  GM_ASSIGN_OR_RETURN(const auto writer, RecordWriter::Open(path));
+  std::set<std::pair<std::string, std::string>> present;
+  if (std::error_code ignored; is_regular_file(path, ignored)) {
+    GM_ASSIGN_OR_RETURN(const RecordFile file, ReadRecords(path));
+    for (const Record& record : file.records)
+      present.emplace(record.id, record.timestamp + DumpJson(record.samples_ns));
+  }
+  for (const Record& record : records) {
+    if (!present.contains({record.id, record.timestamp + DumpJson(record.samples_ns)}))
+      GM_RETURN_IF_ERROR(writer->Append(record));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gridmark

@@ -27,4 +27,7 @@ absl::Status PrepareResume(const Fleet& fleet, int job);
 // delivered is `crash` if its job failed, and `skipped` if that never ran or was cancelled.
 std::vector<Record> MergeShards(const Fleet& fleet);
 
+// Appends the records that the file lacks, so that attaching twice adds none twice.
+absl::Status AppendNew(const std::filesystem::path& path, const std::vector<Record>& records);
+
 }  // namespace gridmark

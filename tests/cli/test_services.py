@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,15 @@ def test_a_job_that_no_host_takes_is_cancelled(launcher):
     result = gridmark_json("launch", "s.toml", "--queue-timeout", 0.5, *launcher, code=2)
     assert statuses(result) == ["skipped"] * 3
     assert Path("service/cancelled").exists()
+
+
+def test_attaching_again_repeats_no_record_of_a_lost_job(launcher):
+    write("service/lose", "1")
+    gridmark("launch", "s.toml", "--retries", 0, "--dir", "d", "-o", "r.jsonl", *launcher, code=110)
+    before = Path("r.jsonl").read_text()
+    time.sleep(1)  # Timestamps count whole seconds.
+    gridmark("launch", "--attach", "d", "-o", "r.jsonl", code=110)
+    assert Path("r.jsonl").read_text() == before
 
 
 def test_a_submission_goes_through(launcher):
