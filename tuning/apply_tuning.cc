@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "absl/strings/match.h"
 #include "codegen/compilers/compiler.h"
 #include "definitions/identity.h"
+#include "device_specs/hardware_match.h"
 #include "runners/backends.h"
 #include "suites/overrides.h"
 #include "support/spelling.h"
@@ -12,6 +12,13 @@
 
 namespace gridmark {
 namespace {
+
+// The database knows a GPU only by its name.
+bool StandsFor(const DeviceSpec& device, const std::string& product_name) {
+  const DetectedDevice hardware{
+      .product_name = product_name, .target = device.target, .count = device.gpu_count};
+  return !device.product_names.empty() && CheckHardwareMatches(device, hardware).ok();
+}
 
 class Tuner {
  public:
@@ -71,10 +78,7 @@ class Tuner {
     const std::vector<const DeviceSpec*>& devices = devices_[generation.id];
     for (const DeviceSpec* device : devices) {
       for (const std::string& stored : db_.Gpus()) {
-        if (std::ranges::any_of(device->product_names, [&](const std::string& part) {
-              return absl::StrContains(stored, part);
-            }))
-          return stored;
+        if (StandsFor(*device, stored)) return stored;
       }
     }
     return devices.empty() ? generation.compile->target : devices.front()->name;

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import (
     BUILD,
+    ROOT,
     SHARED,
     call,
     gridmark,
@@ -141,6 +142,15 @@ def test_a_tuned_schedule_is_used_under_a_new_id():
     assert "x50" in json.dumps(compiled)
     assert tuned["verified"]
     assert tuned["id"] != plain["id"] and tuned["fingerprint"] != plain["fingerprint"]
+
+
+def test_a_device_takes_the_entries_of_its_own_product():
+    stored = ROOT / "tests/formats/1"
+    entries = json.loads((stored / "tuning.json").read_text())["gpus"]["stored"]
+    database(**{"NVIDIA GH200 480GB": {}, "NVIDIA H200": entries})
+    words = [stored / "shapes.csv", "--target", "sm_80", "--device", "h200", "--tuning", "db.json"]
+    result = gridmark("compile", *words, "-o", "bundle")
+    assert "fma 32x32x16, 2 stages" in result.stdout and "warning" not in result.stderr
 
 
 def test_a_search_can_be_split_between_two_hosts():
