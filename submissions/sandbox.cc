@@ -79,7 +79,8 @@ absl::StatusOr<Sandbox> Sandbox::Create(const SandboxSettings& settings) {
     std::error_code ignored;
     const fs::path prefix = fs::canonical(*tool, ignored).parent_path().parent_path();
     const char* home = std::getenv("HOME");
-    if (prefix != "/" && (home == nullptr || prefix != home)) system.push_back(prefix);
+    const bool is_home = home != nullptr && fs::equivalent(prefix, home, ignored);
+    if (prefix != "/" && !is_home) system.push_back(prefix);
   }
   const std::vector<std::string> modules = PythonAnswers("sys.path");
   std::ranges::copy(modules, std::back_inserter(system));

@@ -141,6 +141,16 @@ say('check', 'pass')"""
     assert [outside[key] for key in ("network", "database")] == ["True"] * 2
 
 
+@pytest.mark.parametrize("home", ["home", "home/", "link"])
+def test_a_compiler_in_the_users_bin_does_not_show_the_home(home, monkeypatch):
+    write("home/bin/hipcc", "#!/bin/sh").chmod(0o755)
+    Path("link").symlink_to("home")
+    monkeypatch.setenv("HOME", f"{Path.cwd()}/{home}")
+    monkeypatch.setenv("PATH", f"{Path('home/bin').resolve()}:{os.environ['PATH']}")
+    body = f"say('seen', os.path.exists({str(write('home/notes', ''))!r})); say('check', 'pass')"
+    assert report(probe(body))["seen"] == "False"
+
+
 def test_without_a_sandbox_it_refuses(monkeypatch):
     write("bin/bwrap", "#!/bin/sh\nexit 1").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
