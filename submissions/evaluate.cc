@@ -98,7 +98,7 @@ absl::Status EvaluateInto(const Job& job, Json& result) {
   hardware.count = on_cpu ? job.device.gpu_count : static_cast<int>(gpus.size());
   GM_RETURN_IF_ERROR(CheckHardwareMatches(job.device, hardware));
   GM_ASSIGN_OR_RETURN(const Sandbox sandbox, Sandbox::Create(job.sandbox));
-  GM_RETURN_IF_ERROR(CheckHidesSecrets(job.include_dirs, job.sandbox));
+  GM_RETURN_IF_ERROR(CheckHidesSecrets(HostIncludeDirs(job), job.sandbox));
   GM_ASSIGN_OR_RETURN(const Locks locks, LockAll(on_cpu ? std::vector{processor} : gpus));
   return RunModes(job, sandbox, static_cast<int>(gpus.size()), result["runs"]);
 }

@@ -100,9 +100,7 @@ class TaskHarness {
                                        Words variables = {}) const {
     Exposure exposure{.writable = {home_}, .gpus = run_.gpu_count > 0};
     (may_write_work ? exposure.writable : exposure.readable).push_back(work_);
-    for (const std::string& folder : job_.include_dirs) {
-      if (folder.starts_with('/')) exposure.readable.push_back(folder);
-    }
+    std::ranges::copy(HostIncludeDirs(job_), std::back_inserter(exposure.readable));
     variables.push_back("HOME=" + home_.string());
     if (run_.gpu_count == 0) variables.emplace_back("CUDA_VISIBLE_DEVICES=");
     return run_.sandbox.Run(command, exposure, work_, timeout_s, variables);

@@ -39,6 +39,12 @@ static void Fields(F& f, Job& v) {
 }
 GM_DEFINE_JSON(Job)
 
+std::vector<std::string> HostIncludeDirs(const Job& job) {
+  std::vector<std::string> folders = job.include_dirs;
+  std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
+  return folders;
+}
+
 bool IsInnerPath(const std::string& name) {
   const std::filesystem::path path = std::filesystem::path(name).lexically_normal();
   return path.has_filename() && path.is_relative() && *path.begin() != ".." && path != "." &&

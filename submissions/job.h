@@ -43,6 +43,9 @@ struct Job {
 };
 GM_DECLARE_JSON(Job);
 
+// The include folders that are the host's. The others lie among the job's own files.
+std::vector<std::string> HostIncludeDirs(const Job& job);
+
 // Whether a file of this name stays inside the folder that it is written to.
 bool IsInnerPath(const std::string& name);
 

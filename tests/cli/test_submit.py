@@ -9,7 +9,17 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, SHARED, gridmark, gridmark_json, needs_shared, runs_of, write
+from conftest import (
+    BUILD,
+    ROOT,
+    SHARED,
+    call,
+    gridmark,
+    gridmark_json,
+    needs_shared,
+    runs_of,
+    write,
+)
 
 EXAMPLES = ROOT / "docs/examples"
 TASK = EXAMPLES / "tasks/prefix_sum"
@@ -161,6 +171,22 @@ def test_without_a_sandbox_it_refuses(monkeypatch):
 def test_a_database_that_the_sandbox_would_show_is_refused(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     assert "must lie outside" in submit(TASK, HONEST, "--mode", "leaderboard", code=2)["error"]
+
+
+def test_only_an_include_folder_of_the_host_can_show_a_secret():
+    def judge(folder):
+        job = {
+            "lang": "py", "mode": "test", "tests": [], "benchmarks": [], "ranking_by": "last",
+            "test_timeout": 60, "benchmark_timeout": 60, "ranked_timeout": 60, "multi_gpu": False,
+            "sources": {"main.py": ""}, "main": "main.py", "include_dirs": [folder],
+            "device": gridmark_json("devices", "detect"),
+            "sandbox": {"enabled": True, "memory_gib": 1},
+        }  # fmt: skip
+        file = write("job.json", json.dumps(job))
+        return json.loads(call(BUILD / "bin/gridmark-run", "--job", file).stdout)
+
+    assert judge(".")["success"]
+    assert "must lie outside" in judge(str(Path.cwd()))["error"]
 
 
 def test_the_private_twin_has_the_secret_seed_and_says_little():
