@@ -1,9 +1,12 @@
 #include "cli/results_flags.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
 
+#include "absl/cleanup/cleanup.h"
 #include "cli/selection_flags.h"
 #include "results/convert/import.h"
 #include "support/file.h"
@@ -49,7 +52,12 @@ absl::Status WriteOutput(const std::filesystem::path& file, const std::string& t
       return BadInput(file.string(), " is an input, and would be overwritten");
     }
   }
-  return WriteFileAtomically(file, text);
+  if (std::error_code ignored; !is_symlink(file, ignored) && !is_other(file, ignored))
+    return WriteFileAtomically(file, text);
+  const int fd = open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (fd < 0) return absl::ErrnoToStatus(errno, file.string());
+  const absl::Cleanup closer = [fd] { close(fd); };
+  return WithContext(file.string(), WriteAll(fd, text));
 }
 
 }  // namespace gridmark

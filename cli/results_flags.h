@@ -21,7 +21,7 @@ void AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
 absl::StatusOr<std::vector<Record>> ReadResultFiles(const std::vector<std::string>& files);
 
 // Writes `text` to `file`, or to standard output if that is empty or "-". None of `inputs` is
-// overwritten.
+// overwritten. A link, a device or a pipe is written through, and not replaced.
 absl::Status WriteOutput(const std::filesystem::path& file, const std::string& text,
                          const std::vector<std::string>& inputs);
 

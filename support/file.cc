@@ -50,6 +50,9 @@ absl::Status WriteAll(int fd, absl::string_view content) {
 }
 
 absl::Status WriteFileAtomically(const fs::path& path, absl::string_view content) {
+  // As root, renaming would even replace /dev/null.
+  if (std::error_code ignored; fs::is_other(path, ignored))
+    return BadInput(path.string(), ": is a device or a pipe, and not a file");
   if (path.has_parent_path()) GM_RETURN_IF_ERROR(CreateDirectories(path.parent_path()));
   static std::atomic<int> serial = 0;
   const fs::path draft = path.parent_path() / absl::StrCat(".draft-", getpid(), "-", serial++);

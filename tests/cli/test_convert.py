@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import sqlite3
 from pathlib import Path
 
@@ -47,6 +48,17 @@ def test_trackers_get_nanoseconds(records):
 def test_a_name_stays_text_in_a_spreadsheet(records):
     (row,) = csv.DictReader(io.StringIO(convert(records, "csv")))
     assert (row["name"], row["median_ns"]) == ("'" + NAME, "1100")
+
+
+def test_the_output_goes_through_a_link_or_a_pipe(records):
+    expected = convert(records, "csv")
+    Path("link").symlink_to(write("target", "old"))
+    convert(records, "csv", "-o", "link")
+    assert Path("link").is_symlink() and Path("target").read_text() == expected
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        convert(records, "csv", "-o", "pipe")
+        assert pipe.read() == expected
 
 
 def test_google_benchmark_json_comes_back(records):

@@ -1,5 +1,7 @@
 #include "support/file.h"
 
+#include <sys/stat.h>
+
 #include "tests/testing/testing.h"
 
 namespace gridmark {
@@ -13,6 +15,14 @@ TEST(FileTest, AtomicWriteReplacesAndLeavesNoDraft) {
   GM_ASSERT_OK(WriteFileAtomically(path, "new"));
   EXPECT_EQ(ReadFile(path).value(), "new");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path() / "a"), {}), 1);
+}
+
+TEST(FileTest, AtomicWriteLeavesAPipeInPlace) {
+  const ScratchDir dir;
+  const auto path = dir.path() / "pipe";
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  EXPECT_THAT(WriteFileAtomically(path, "new").ToString(), HasSubstr("not a file"));
+  EXPECT_TRUE(is_fifo(path));
 }
 
 TEST(FileTest, ErrorsNameThePath) {
