@@ -18,7 +18,8 @@ void AddContestFlags(CLI::App& command, ContestFlags& flags) {
   command.add_flag("--force", flags.force, "Compare times that were taken by different methods");
   command.add_option("--gpu", flags.settings.gpus, "The GPU to use (default: the first that fits)")
       ->type_name("I")
-      ->expected(1);
+      ->expected(1)
+      ->allow_extra_args(false);
   command.add_option("--seed", flags.settings.seed, "Seed of the random inputs")
       ->capture_default_str();
   AddFormatFlag(command, flags.format);

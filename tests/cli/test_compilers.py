@@ -121,6 +121,11 @@ def test_ab_judges_two_builds_here_or_on_another_host(suite):
     assert gridmark_json("compare", "b.jsonl", "n.jsonl", code=None)["cases"][0]["ratio"] > 1.1
 
 
+def test_the_gpu_may_come_before_the_suite(suite):
+    gridmark("ab", "--gpu", 0, suite, "--compile-only", "-o", "out")
+    assert Path("out/new/manifest.json").exists()
+
+
 def test_ab_shows_how_a_kernel_changed():
     result = gridmark_json(
         "ab",
