@@ -52,7 +52,9 @@ absl::StatusOr<ExitCode> LaunchSuite(const Flags& flags) {
                         Fleet::Attach(flags.cancel.empty() ? flags.attach : flags.cancel));
     if (flags.cancel.empty()) return Collect(fleet, flags);
     GM_RETURN_IF_ERROR(fleet.Cancel());
-    std::cout << "jobs: " << fleet.Summary() << "\n";
+    std::cout << (flags.format == OutputFormat::kJson ? DumpJson({{"summary", fleet.Summary()}})
+                                                      : "jobs: " + fleet.Summary())
+              << "\n";
     return ExitCode::kOk;
   }
   if (flags.suite.suite.empty()) return BadInput("give a SUITE, or --attach or --cancel");

@@ -75,10 +75,17 @@ absl::StatusOr<ExitCode> Tune(Flags flags) {
     Standings standings(flags.database, std::move(gpu));
     return Measure(bundle, flags, standings);
   }
-  std::cout << "To measure the " << bundle.manifest.generations.size()
-            << " candidates and keep the best:\n  "
-            << ShellCommand({"gridmark-run", bundle.folder, "-o", "trials.jsonl"}) << "\n  "
-            << ShellCommand({"gridmark", "tuning", "add", flags.database, "trials.jsonl"}) << "\n";
+  const size_t count = bundle.manifest.generations.size();
+  const std::string run = ShellCommand({"gridmark-run", bundle.folder, "-o", "trials.jsonl"});
+  if (flags.format == OutputFormat::kJson) {
+    std::cout << DumpJson({{"bundle", bundle.folder.string()}, {"candidates", count}, {"run", run}},
+                          2)
+              << "\n";
+  } else {
+    std::cout << "To measure the " << count << " candidates and keep the best:\n  " << run << "\n  "
+              << ShellCommand({"gridmark", "tuning", "add", flags.database, "trials.jsonl"})
+              << "\n";
+  }
   return ExitCode::kOk;
 }
 

@@ -67,6 +67,13 @@ def test_a_job_that_no_host_takes_is_cancelled(launcher):
     assert Path("service/cancelled").exists()
 
 
+def test_a_detached_launch_can_be_cancelled(launcher):
+    write("service/offline", "")
+    gridmark("launch", "s.toml", "--dir", "d", "--detach", *launcher)
+    assert gridmark_json("launch", "--cancel", "d") == {"summary": "1 cancelled"}
+    assert Path("service/cancelled").exists()
+
+
 def test_attaching_again_repeats_no_record_of_a_lost_job(launcher):
     write("service/lose", "1")
     gridmark("launch", "s.toml", "--retries", 0, "--dir", "d", "-o", "r.jsonl", *launcher, code=110)

@@ -154,7 +154,8 @@ def test_a_device_takes_the_entries_of_its_own_product():
 
 
 def test_a_search_can_be_split_between_two_hosts():
-    gridmark("tune", write("s.toml", SUITE), "--compile-only", "bundle", "--candidates", 3)
+    words = [write("s.toml", SUITE), "--compile-only", "bundle", "--candidates", 3]
+    assert gridmark_json("tune", *words)["bundle"] == "bundle"
     call(BUILD / "bin/gridmark-run", "bundle", "-o", "trials.jsonl")
     (search,) = gridmark_json("tuning", "add", "db.json", "trials.jsonl")["searches"]
     assert config_of(search["gpu"], search["params"]) == search["config"]
