@@ -16,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "definitions/exit_code.h"
 #include "runners/sampler.h"
+#include "support/exec.h"
 #include "support/units.h"
 
 namespace gridmark {
@@ -55,12 +56,6 @@ int64_t ResidentBytes(pid_t root) {
   return total * getpagesize();
 }
 
-std::vector<char*> WordsOf(const std::vector<std::string>& texts) {
-  std::vector<char*> words(texts.size() + 1);
-  for (size_t i = 0; i < texts.size(); ++i) words[i] = const_cast<char*>(texts[i].c_str());
-  return words;
-}
-
 [[noreturn]] void Become(const LimitedProcess& process, const Pipes& pipes) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -68,8 +63,8 @@ std::vector<char*> WordsOf(const std::vector<std::string>& texts) {
   for (int i = 0; i < std::ssize(pipes); ++i) dup2(pipes[i][1], i + 1);
   closefrom(kResultDescriptor + 1);
   if (chdir(process.folder.c_str()) == 0)
-    execve(process.command[0].c_str(), WordsOf(process.command).data(),
-           WordsOf(process.environment).data());
+    execve(process.command[0].c_str(), NullTerminated(process.command).data(),
+           NullTerminated(process.environment).data());
   std::perror(process.command[0].c_str());
   _exit(127);
 }
@@ -125,7 +120,7 @@ absl::StatusOr<ProcessOutcome> RunLimited(const LimitedProcess& process) {
   // A pipe holds at most 16 blocks, however long a stray writer goes on.
   for (int block = 0; block < 32 && Drain(ends, 0, outcome); ++block) {
   }
-  outcome.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  outcome.exit_code = ShellExitCode(status);
   if (too_large)
     outcome.err.insert(
         0, absl::StrCat("It took more than ", FormatBytes(process.memory_bytes), " of memory.\n"));

@@ -13,18 +13,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "support/exec.h"
 #include "support/file.h"
 
 namespace gridmark {
 namespace {
-
-std::vector<char*> Pointers(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> EnvironmentWith(const std::vector<std::string>& overrides) {
   std::vector<std::string> merged = overrides;
@@ -65,8 +58,9 @@ absl::StatusOr<ProcessResult> RunProcess(const std::vector<std::string>& command
 
   pid_t pid = 0;
   const std::vector<std::string> variables = EnvironmentWith(environment);
-  if (const int error = posix_spawnp(&pid, command[0].c_str(), &actions, nullptr,
-                                     Pointers(command).data(), Pointers(variables).data())) {
+  if (const int error =
+          posix_spawnp(&pid, command[0].c_str(), &actions, nullptr, NullTerminated(command).data(),
+                       NullTerminated(variables).data())) {
     return absl::ErrnoToStatus(error, absl::StrCat("cannot start ", command[0]));
   }
   int status = 0;
@@ -74,7 +68,7 @@ absl::StatusOr<ProcessResult> RunProcess(const std::vector<std::string>& command
     if (errno != EINTR) return absl::ErrnoToStatus(errno, absl::StrCat("lost ", command[0]));
   }
   ProcessResult result;
-  result.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  result.exit_code = ShellExitCode(status);
   GM_ASSIGN_OR_RETURN(result.out, ReadCaptured(out));
   GM_ASSIGN_OR_RETURN(result.err, ReadCaptured(err));
   return result;
