@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -17,6 +18,14 @@ def call(*words, code=0, **options):
     result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
     assert code is None or result.returncode == code, result.stdout[-3000:] + result.stderr[-3000:]
     return result
+
+
+def bubblewrap_works():
+    trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return shutil.which("bwrap") is not None and call(*trial, code=None).returncode == 0
+
+
+needs_bubblewrap = pytest.mark.skipif(not bubblewrap_works(), reason="needs bubblewrap")
 
 
 def gridmark(*words, **options):

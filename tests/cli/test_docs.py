@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call
+from conftest import BUILD, ROOT, call, needs_bubblewrap
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,19 +19,18 @@ def blocks(page, language):
     return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def marks_of(page):
+    return [needs_bubblewrap] if "gridmark submit" in page.read_text() else []
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name
+    "page",
+    [pytest.param(page, marks=marks_of(page)) for page in PAGES if blocks(page, "sh")],
+    ids=lambda page: page.name,
 )
 def test_commands_succeed(page):
     Path("docs").symlink_to(ROOT / "docs")
     variables = {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "GRIDMARK": str(ROOT)}
-    if (
-        "gridmark submit" in page.read_text()
-        and call(
-            "sh", "-c", "bwrap --unshare-all --ro-bind / / --proc /proc true", code=None
-        ).returncode
-    ):
-        pytest.skip("needs bubblewrap")
     assert call(
         "bash", "-ex", "-c", "\n".join(blocks(page, "sh")), env=os.environ | variables
     ).stdout

@@ -1,11 +1,10 @@
 import os
 import re
-import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, needs_bubblewrap, write
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +15,9 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
+@needs_bubblewrap
 def test_it_runs_and_reports_with_the_checkout_hidden(prefix):
     hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", ROOT]
-    if subprocess.call(["sh", "-c", '"$@" true', "-", *hidden]) != 0:
-        pytest.skip("needs bubblewrap")
     call(*hidden, prefix / "bin/gridmark", "run", "quick", "-o", "r.jsonl")
     call(*hidden, prefix / "bin/gridmark", "report", "r.jsonl", "-o", "site")
     assert "gemm_" in Path("site/index.html").read_text()

@@ -16,6 +16,7 @@ from conftest import (
     call,
     gridmark,
     gridmark_json,
+    needs_bubblewrap,
     needs_shared,
     runs_of,
     write,
@@ -38,11 +39,7 @@ import os, sys
 def say(key, value):
     os.write(int(os.environ["POPCORN_FD"]), f"{key}: {value}\\n".encode())
 """
-SANDBOX = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-pytestmark = pytest.mark.skipif(
-    not shutil.which("bwrap") or subprocess.call(SANDBOX) != 0,
-    reason="bubblewrap does not work here",
-)
+pytestmark = needs_bubblewrap
 
 
 def submit(task, file, *words, **options):
