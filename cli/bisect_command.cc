@@ -5,11 +5,11 @@
 #include "absl/strings/str_split.h"
 #include "cli/commands.h"
 #include "cli/contest_flags.h"
-#include "support/file.h"
 #include "support/json.h"
 #include "support/spelling.h"
 #include "support/text_file.h"
 #include "support/tools.h"
+#include "tuning/bisection.h"
 
 namespace gridmark {
 namespace {
@@ -29,56 +29,12 @@ struct Flags {
   std::vector<std::string> build_command;
 };
 
-// Builds, oldest first, that are compiled when they are first needed.
-class Bisection {
- public:
-  static absl::StatusOr<Bisection> Start(const ContestFlags& flags,
+absl::StatusOr<Bisection> StartBisection(const ContestFlags& flags,
                                          std::vector<std::string> builds) {
-    GM_ASSIGN_OR_RETURN(Referee referee, RefereeOf(flags));
-    GM_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags));
-    if (workload.matrix.runs.size() != 1) {
-      std::vector<std::string> names;
-      names.reserve(workload.matrix.runs.size());
-      for (const RunConfig& run : workload.matrix.runs) names.push_back(run.name);
-      return BadInput("choose one run with --id, from: ", ListSome(names, 6));
-    }
-    GM_ASSIGN_OR_RETURN(TempDir scratch, TempDir::Create());
-    return Bisection{
-        std::move(referee), std::move(workload), std::move(builds), std::move(scratch), {}};
-  }
-
-  absl::StatusOr<CaseComparison> Compare(size_t base, size_t next) {
-    GM_RETURN_IF_ERROR(Build(base));
-    GM_RETURN_IF_ERROR(Build(next));
-    absl::StatusOr<CaseComparison> result = referee.Compare(bundles[base], bundles[next]);
-    const std::string pair = absl::StrCat(builds[next], " against ", builds[base]);
-    GM_RETURN_IF_ERROR(WithContext(pair, result.status()));
-    std::cerr << pair << ": " << VerdictName(result->verdict) << ", "
-              << DescribeRatio(*result->ratio) << "\n";
-    return result;
-  }
-
-  // The first and the last must have been compared.
-  absl::StatusOr<Assessment> Assess(size_t i, double slowdown) {
-    if (const absl::Status status = Build(i); !status.ok())
-      return Assessment{Quality::kUntestable, std::string(status.message())};
-    return referee.Assess(bundles[i], bundles[0], bundles[builds.size() - 1], slowdown);
-  }
-
-  absl::Status Build(size_t i) {
-    if (bundles.contains(i)) return absl::OkStatus();
-    GM_ASSIGN_OR_RETURN(
-        Bundle bundle, BuildSide(workload, {.build = builds[i]}, scratch.path() / absl::StrCat(i)));
-    bundles[i] = std::move(bundle);
-    return absl::OkStatus();
-  }
-
-  Referee referee;
-  Workload workload;
-  std::vector<std::string> builds;
-  TempDir scratch;
-  std::map<size_t, Bundle> bundles;
-};
+  GM_ASSIGN_OR_RETURN(Referee referee, RefereeOf(flags));
+  GM_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags));
+  return Bisection::Start(std::move(referee), std::move(workload), std::move(builds));
+}
 
 absl::StatusOr<std::vector<std::string>> BuildsOf(const Flags& flags) {
   std::vector<std::string> builds = flags.builds;
@@ -96,9 +52,8 @@ absl::StatusOr<std::vector<std::string>> BuildsOf(const Flags& flags) {
 
 absl::StatusOr<ExitCode> SearchList(const Flags& flags) {
   GM_ASSIGN_OR_RETURN(const std::vector<std::string> builds, BuildsOf(flags));
-  GM_ASSIGN_OR_RETURN(Bisection bisection, Bisection::Start(flags.contest, builds));
-  for (const std::string& build : builds)
-    GM_RETURN_IF_ERROR(CheckSide(bisection.workload, {.build = build}));
+  GM_ASSIGN_OR_RETURN(Bisection bisection, StartBisection(flags.contest, builds));
+  GM_RETURN_IF_ERROR(bisection.CheckBuilds());
   GM_ASSIGN_OR_RETURN(const CaseComparison overall, bisection.Compare(0, builds.size() - 1));
   Json json = {{"id", overall.id},
                {"name", overall.name},
@@ -145,7 +100,7 @@ absl::StatusOr<ExitCode> SearchList(const Flags& flags) {
 
 absl::StatusOr<Assessment> AssessCheckout(const Flags& flags) {
   GM_ASSIGN_OR_RETURN(Bisection bisection,
-                      Bisection::Start(flags.contest, {flags.good, flags.test, flags.bad}));
+                      StartBisection(flags.contest, {flags.good, flags.test, flags.bad}));
   GM_ASSIGN_OR_RETURN(const CaseComparison overall, bisection.Compare(0, 2));
   if (overall.verdict != Verdict::kRegressed)
     return BadInput("there is no regression to find from --good to --bad");

@@ -3,6 +3,7 @@ gridmark_library(tuning
     apply_tuning.cc
     autotune_plan.cc
     bisect.cc
+    bisection.cc
     build_side.cc
     candidates.cc
     code_changes.cc
