@@ -6,6 +6,7 @@ add_compile_options(-O1)
 gridmark_library(cli
   SOURCES
     command.cc
+    run_and_report.cc
     run_flags.cc
     selection_flags.cc
     suite_flags.cc
@@ -16,23 +17,21 @@ gridmark_library(cli
 add_executable(gridmark
   ab_command.cc
   bisect_command.cc
-  compile_command.cc
-  compile_flags.cc
   check_command.cc
   compare_command.cc
-
+  compile_command.cc
+  compile_flags.cc
   completion_command.cc
-  convert_command.cc
   contest_flags.cc
+  convert_command.cc
   devices_command.cc
   devices_detect_command.cc
-
   doctor_command.cc
   estimate_command.cc
   explain_command.cc
   fleet_flags.cc
+  gridmark_main.cc
   history_command.cc
-
   init_command.cc
   launch_command.cc
   leaderboard_command.cc
@@ -42,12 +41,10 @@ add_executable(gridmark
   report_command.cc
   results_flags.cc
   run_command.cc
-
   submit_command.cc
   tune_command.cc
   tuning_command.cc
-  tuning_flag.cc
-  gridmark_main.cc)
+  tuning_flag.cc)
 target_link_libraries(gridmark PRIVATE
   gridmark_codegen
   gridmark_launchers

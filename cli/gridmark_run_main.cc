@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
 
-#include "cli/run_flags.h"
+#include "cli/run_and_report.h"
 #include "cli/selection_flags.h"
 #include "submissions/evaluate.h"
 #include "support/resources.h"

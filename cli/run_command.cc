@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/compile_flags.h"
 #include "cli/present_devices.h"
-#include "cli/run_flags.h"
+#include "cli/run_and_report.h"
 #include "cli/tuning_flag.h"
 #include "runners/bundle.h"
 #include "support/file.h"

@@ -1,12 +1,10 @@
-// What `gridmark run` and gridmark-run share: all but where the bundle comes from.
+// The flags that `gridmark run` and gridmark-run share.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "cli/command.h"
-#include "cli/selection_flags.h"
 #include "runners/run_settings.h"
 
 namespace gridmark {
@@ -30,9 +28,5 @@ struct RunFlags {
 std::string CommitFromEnvironment();
 
 void AddRunFlags(CLI::App& command, RunFlags& flags);
-
-// Runs the selected cases of the bundle at `path`, appends the records, and prints the results.
-absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
-                                      const SelectionFlags& selection, const RunFlags& flags);
 
 }  // namespace gridmark

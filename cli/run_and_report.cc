@@ -1,0 +1,181 @@
+#include "cli/run_and_report.h"
+
+#include <csignal>
+#include <iostream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "definitions/record_reader.h"
+#include "definitions/record_writer.h"
+#include "runners/interleave.h"
+#include "runners/profile.h"
+#include "runners/results_table.h"
+#include "runners/run_bundle.h"
+#include "support/json.h"
+#include "support/progress.h"
+
+namespace gridmark {
+namespace {
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+// The first signal lets the run end in order. A second one acts as usual.
+void AskToStop(int signal) {
+  stop_signal = signal;
+  std::signal(signal, SIG_DFL);
+}
+
+absl::StatusOr<RunSettings> SettingsOf(const RunFlags& flags) {
+  RunSettings settings = flags.settings;
+  if (settings.commit.empty()) settings.commit = CommitFromEnvironment();
+  settings.all_gpus = flags.gpus == std::vector<std::string>{"all"};
+  if (settings.all_gpus) return settings;
+  for (const std::string& gpu : flags.gpus) {
+    if (!absl::SimpleAtoi(gpu, &settings.gpus.emplace_back())) {
+      return BadInput("--gpus takes `all` or numbers such as 0,2, not '", gpu, "'");
+    }
+  }
+  return settings;
+}
+
+absl::StatusOr<PriorWork> PriorWorkOf(const RunFlags& flags) {
+  PriorWork prior;
+  if (!flags.changed_since.empty()) {
+    GM_ASSIGN_OR_RETURN(prior.unchanged_in, ReadBundle(flags.changed_since));
+  }
+  if (std::error_code ignored;
+      flags.resume && std::filesystem::is_regular_file(flags.output, ignored)) {
+    GM_ASSIGN_OR_RETURN(RecordFile file, ReadRecords(flags.output));
+    PrintWarnings(file.warnings);
+    prior.records = std::move(file.records);
+  }
+  return prior;
+}
+
+absl::StatusOr<Bundle> ReadSelected(const std::filesystem::path& path,
+                                    const SelectionFlags& selection) {
+  GM_ASSIGN_OR_RETURN(Bundle bundle, ReadBundle(path));
+  if (!bundle.manifest.generations.empty()) {  // An empty shard has none to select from.
+    GM_ASSIGN_OR_RETURN(bundle.manifest, SelectFromBundle(std::move(bundle.manifest), selection));
+  }
+  return bundle;
+}
+
+absl::Status RunAgainst(const Bundle& base, const Bundle& bundle, const RunFlags& flags,
+                        const RunSettings& settings, const RunEvents& events) {
+  GM_ASSIGN_OR_RETURN(const auto writer, RecordWriter::Open(flags.against_output));
+  if (std::error_code ignored;
+      std::filesystem::equivalent(flags.against_output, flags.output, ignored)) {
+    return BadInput("--against-output must be another file than --output");
+  }
+  const auto in_base = [&](const BundleRun& run) {
+    return std::ranges::count(base.manifest.runs, run.id, &BundleRun::id) > 0;
+  };
+  if (!bundle.manifest.runs.empty() && std::ranges::none_of(bundle.manifest.runs, in_base)) {
+    return BadInput(
+        "the bundles have no run in common; `gridmark ab --compile-only` writes two that do");
+  }
+  const auto append = [&](const Record& record, bool) { return writer->Append(record); };
+  return RunInterleaved(base, bundle, settings, {append}, events);
+}
+
+absl::Status RunAndAppend(const Bundle& bundle, const std::optional<Bundle>& base,
+                          const RunFlags& flags, std::vector<Record>& records) {
+  GM_ASSIGN_OR_RETURN(const RunSettings settings, SettingsOf(flags));
+  GM_ASSIGN_OR_RETURN(const PriorWork prior, PriorWorkOf(flags));
+  std::unique_ptr<RecordWriter> writer;
+  if (!flags.output.empty()) {
+    GM_ASSIGN_OR_RETURN(writer, RecordWriter::Open(flags.output));
+  }
+  Progress progress("run", std::ssize(bundle.manifest.runs));
+  const auto on_record = [&](const Record& record, bool is_new) {
+    records.push_back(record);
+    if (is_new && writer != nullptr) GM_RETURN_IF_ERROR(writer->Append(record));
+    if (record.kind == RecordKind::kRun) {
+      progress.Advance(absl::StrCat(record.name, ": ", RecordStatusName(record.status),
+                                    is_new ? "" : " (recorded earlier)"));
+    }
+    return absl::OkStatus();
+  };
+  const auto on_interrupt = std::signal(SIGINT, AskToStop);
+  const auto on_terminate = std::signal(SIGTERM, AskToStop);
+  absl::Cleanup restore = [&] {
+    std::signal(SIGINT, on_interrupt);
+    std::signal(SIGTERM, on_terminate);
+  };
+  // Passing a limit on file size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const RunEvents events = {on_record, [&](absl::string_view note) { progress.Note(note); },
+                            [] { return stop_signal != 0; }};
+  return base ? RunAgainst(*base, bundle, flags, settings, events)
+              : RunBundle(bundle, settings, events, prior);
+}
+
+// Executes the case of `record` once, in the process that it starts.
+std::vector<std::string> ProfiledCommand(const Bundle& bundle, const SelectionFlags& selection,
+                                         const RunFlags& flags, const Record& record) {
+  std::vector<std::string> command = flags.own_command;
+  command.insert(command.end(), {absolute(bundle.folder).string(), "--in-process", "--check-only"});
+  const auto add = [&](const char* flag, const std::string& value) {
+    command.insert(command.end(), {flag, value});
+  };
+  add("--seed", absl::StrCat(flags.settings.seed));
+  for (const std::string& gpu : flags.gpus) add("--gpus", gpu);
+  // A run that was moved has an ID that the bundle does not know.
+  add("--id", selection.on_device.empty() ? record.id : record.generation_id);
+  if (!selection.on_device.empty()) add("--on-device", selection.on_device);
+  for (const std::string& folder : selection.device_specs) add("--device-specs", folder);
+  return command;
+}
+
+absl::Status ProfileCases(const Bundle& bundle, const SelectionFlags& selection,
+                          const RunFlags& flags, const std::vector<Record>& records) {
+  bool any = false;
+  for (const Record& record : records) {
+    if (record.kind != RecordKind::kRun || record.status != RecordStatus::kOk) continue;
+    const absl::StatusOr<std::filesystem::path> report =
+        Profile(record, ProfiledCommand(bundle, selection, flags, record), flags.profile_dir);
+    GM_RETURN_IF_ERROR(WithContext(record.name, report.status()));
+    std::cerr << "Profile of " << record.name << ": " << report->string() << "\n";
+    any = true;
+  }
+  return any ? absl::OkStatus() : BadInput("there is nothing to profile: no case passed");
+}
+
+}  // namespace
+
+absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
+                                      const SelectionFlags& selection, const RunFlags& flags) {
+  GM_ASSIGN_OR_RETURN(const Bundle bundle, ReadSelected(path, selection));
+  std::optional<Bundle> base;
+  if (!flags.against.empty()) {
+    GM_ASSIGN_OR_RETURN(base, ReadSelected(flags.against, selection));
+  }
+  std::vector<Record> records;
+  const absl::Status status = RunAndAppend(bundle, base, flags, records);
+  if (status.ok() || !records.empty()) {
+    std::cout << (flags.format == OutputFormat::kJson ? DumpJson({{"records", records}}) + "\n"
+                                                      : ResultsTable(records))
+              << std::flush;
+  }
+  if (absl::IsCancelled(status)) {
+    std::cerr << "Interrupted." << (flags.output.empty() ? "" : " --resume runs the rest.") << "\n";
+    return static_cast<ExitCode>(128 + stop_signal);
+  }
+  if (absl::IsUnavailable(status)) {
+    std::cerr << "error: " << status.message() << "\n";
+    return ExitCode::kPipeFailed;
+  }
+  GM_RETURN_IF_ERROR(status);
+  const absl::Status profiled =
+      flags.profile ? ProfileCases(bundle, selection, flags, records) : status;
+  for (const Record& record : records) {
+    if (ExitCodeOf(record.status) == ExitCode::kOk) continue;
+    if (!profiled.ok()) std::cerr << "error: " << profiled.message() << "\n";
+    return ExitCodeOf(record.status);
+  }
+  GM_RETURN_IF_ERROR(profiled);
+  return ExitCode::kOk;
+}
+
+}  // namespace gridmark
