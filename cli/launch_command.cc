@@ -81,7 +81,14 @@ absl::StatusOr<ExitCode> LaunchSuite(const Flags& flags) {
   GM_RETURN_IF_ERROR(fleet.Start());
   std::cerr << "Jobs go on without this process. To come back: "
             << ShellCommand({"gridmark", "launch", "--attach", fleet.place().folder}) << "\n";
-  if (flags.detach && std::ranges::any_of(fleet.jobs(), &FleetJob::IsActive)) return ExitCode::kOk;
+  if (flags.detach && std::ranges::any_of(fleet.jobs(), &FleetJob::IsActive)) {
+    if (flags.format == OutputFormat::kJson) {
+      std::cout << DumpJson(
+                       {{"folder", fleet.place().folder.string()}, {"summary", fleet.Summary()}})
+                << "\n";
+    }
+    return ExitCode::kOk;
+  }
   return Collect(fleet, flags);
 }
 

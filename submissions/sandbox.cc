@@ -80,7 +80,12 @@ absl::StatusOr<Sandbox> Sandbox::Create(const SandboxSettings& settings) {
     const fs::path prefix = fs::canonical(*tool, ignored).parent_path().parent_path();
     const char* home = std::getenv("HOME");
     const bool is_home = home != nullptr && fs::equivalent(prefix, home, ignored);
-    if (prefix != "/" && !is_home) system.push_back(prefix);
+    // Programs keep their user's data in ~/.local/share.
+    if (prefix.filename() == ".local") {
+      system.insert(system.end(), {prefix / "bin", prefix / "include", prefix / "lib"});
+    } else if (prefix != "/" && !is_home) {
+      system.push_back(prefix);
+    }
   }
   const std::vector<std::string> modules = PythonAnswers("sys.path");
   std::ranges::copy(modules, std::back_inserter(system));

@@ -36,8 +36,9 @@ std::optional<CsvHeader> FindCsvHeader(absl::string_view text,
 }
 
 bool IsTotalRow(const std::vector<std::string>& cells) {
-  static constexpr absl::string_view kLabels[] = {
-      "total", "totals", "subtotal", "subtotals", "grand total", "grand totals", "sum", "average", "mean"};
+  static constexpr absl::string_view kLabels[] = {"total",     "totals",      "subtotal",
+                                                  "subtotals", "grand total", "grand totals",
+                                                  "sum",       "average",     "mean"};
   const absl::string_view first =
       absl::StripSuffix(*std::ranges::find_if_not(cells, &std::string::empty), ":");
   return std::ranges::any_of(

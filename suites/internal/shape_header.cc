@@ -93,7 +93,8 @@ absl::Status CheckColumns(const ShapeHeader& header, const Node& where,
 absl::StatusOr<ShapeHeader> ReadShapeHeader(absl::string_view text, Node file,
                                             const Operation* declared,
                                             std::vector<std::string>& warnings) {
-  const std::optional<CsvHeader> found = FindCsvHeader(text, [](const CsvHeader& row) { return BestFits(row.titles).empty() ? 0 : 1; });
+  const std::optional<CsvHeader> found = FindCsvHeader(
+      text, [](const CsvHeader& row) { return BestFits(row.titles).empty() ? 0 : 1; });
   file.line = found.has_value() ? found->rows.line() : 1;
   if (!found.has_value()) {
     return file.Error("found no header with the columns of matmuls (M, N, K), convolutions (N, C, ",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import (
+    BUILD,
     ROOT,
     SHARED,
     call,
@@ -59,6 +60,12 @@ def test_the_output_goes_through_a_link_or_a_pipe(records):
     with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
         convert(records, "csv", "-o", "pipe")
         assert pipe.read() == expected
+
+
+def test_utf16_records_come_through_a_pipe(records):
+    script = 'iconv -t UTF-16 "$1" | "$0" convert /dev/stdin --to records'
+    output = call("sh", "-c", script, BUILD / "bin/gridmark", records).stdout
+    assert json.loads(output)["samples_ns"] == [1100]
 
 
 def test_google_benchmark_json_comes_back(records):

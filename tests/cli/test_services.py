@@ -69,8 +69,8 @@ def test_a_job_that_no_host_takes_is_cancelled(launcher):
 
 def test_a_detached_launch_can_be_cancelled(launcher):
     write("service/offline", "")
-    gridmark("launch", "s.toml", "--dir", "d", "--detach", *launcher)
-    assert gridmark_json("launch", "--cancel", "d") == {"summary": "1 cancelled"}
+    folder = gridmark_json("launch", "s.toml", "--dir", "d", "--detach", *launcher)["folder"]
+    assert gridmark_json("launch", "--cancel", folder) == {"summary": "1 cancelled"}
     assert Path("service/cancelled").exists()
 
 

@@ -158,6 +158,14 @@ def test_a_compiler_in_the_users_bin_does_not_show_the_home(home, monkeypatch):
     assert report(probe(body))["seen"] == "False"
 
 
+def test_a_compiler_in_the_users_local_folder_shows_only_its_libraries(monkeypatch):
+    write(".local/bin/hipcc", "#!/bin/sh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('.local/bin').resolve()}:{os.environ['PATH']}")
+    files = [str(write(f".local/{folder}/file", "")) for folder in ("lib", "share")]
+    body = f"say('seen', list(map(os.path.exists, {files!r}))); say('check', 'pass')"
+    assert report(probe(body))["seen"] == "[True, False]"
+
+
 def test_without_a_sandbox_it_refuses(monkeypatch):
     write("bin/bwrap", "#!/bin/sh\nexit 1").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
