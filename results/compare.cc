@@ -63,6 +63,16 @@ std::vector<TimeSummary> TimesOf(const Outcome& outcome) {
   return times;
 }
 
+// Empty unless the clock moved by half a percent, and the way that would explain the change.
+std::string ClockNote(const Record& base, const Record& next, bool slower) {
+  if (!base.conditions || !next.conditions) return "";
+  const int before = base.conditions->sm_clock_mhz.value_or(0);
+  const int after = next.conditions->sm_clock_mhz.value_or(0);
+  const auto [high, low] = slower ? std::pair(before, after) : std::pair(after, before);
+  if (low <= 0 || high < 1.005 * low) return "";
+  return absl::StrCat("the SM clock went from ", before, " to ", after, " MHz");
+}
+
 void Apply(const Judgement& judgement, const OutcomePair& pair, CaseComparison& result) {
   result.verdict = judgement.verdict;
   result.note = judgement.note;
@@ -74,6 +84,9 @@ void Apply(const Judgement& judgement, const OutcomePair& pair, CaseComparison& 
   result.moved_kernel = MovedKernel(result.differences, result.verdict == Verdict::kRegressed);
   if (pair.base.record->throttled || pair.next.record->throttled) {
     result.note = "the card was throttled";
+  } else if (result.note.empty()) {
+    result.note =
+        ClockNote(*pair.base.record, *pair.next.record, result.verdict == Verdict::kRegressed);
   }
 }
 

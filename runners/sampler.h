@@ -14,7 +14,7 @@ struct SamplingRules {
   // Where they conflict, the limits on samples win over those on time.
   int min_samples = 5;
   int max_samples = 1000;
-  double min_time_s = 0.06;
+  double min_time_s = 0.05;
   double max_time_s = 1;
   // Replaces the minimum time once the samples show a step larger than the target. An H100 moves
   // its true clock every 0.1 s, up and down by turns, while it reports a steady one.

@@ -35,6 +35,8 @@ def run_gridmark(program: Path, bundle: Path, flags: list[str]) -> Run:
     methods = {record["timing"]["method"] for record in records}
     flagged = [r["name"] for r in records if r.get("noisy") or r.get("throttled")]
     where = f"{records[0]['device']['product']}, {records[0]['driver']}"
+    if clocks := [r["conditions"]["sm_clock_mhz"] for r in records if "conditions" in r]:
+        where += f", {min(clocks)} to {max(clocks)} MHz"
     print(f"{where}, by {', '.join(methods)}; noisy or throttled: {flagged}", file=sys.stderr)
     return {r["name"]: (r["time_ns"]["median"], r["wall_time_ns"] / 1e9) for r in records}
 
@@ -81,6 +83,10 @@ class Results:
             f"two runs agree within 1% on {agreeing:.1%} of {len(names)} cases; "
             f"median difference {statistics.median(differences):.2%}, worst {max(differences):.2%}"
         ]
+        if len(self.runs) > 2:
+            pairs = zip(*map(self.differences, names), strict=True)
+            fewest = min(sum(value <= 0.01 for value in pair) for pair in pairs)
+            lines.append(f"the two runs that differ most agree on {fewest} of {len(names)}")
         if short := [self.seconds(name) for name in names if self.ns(name) < 200e3]:
             lines.append(f"the median case under 200 us takes {statistics.median(short):.3f} s")
         spins = [case for case in CASES if case.kernel == "spin" and case.name in names]

@@ -44,7 +44,9 @@ class CudaDriver : public GpuDriver {
   CudaDriver(const CudaApi& api, const HostDevice& device) : GpuDriver(api, device), api_(api) {}
 
   ~CudaDriver() override {
-    if (gate_flag_ != nullptr) api_.host_free(gate_flag_).IgnoreError();
+    for (std::byte* memory : {gate_flag_, megahertz_}) {
+      if (memory != nullptr) api_.host_free(memory).IgnoreError();
+    }
   }
 
   absl::Status Open(const DriverOptions& options) {
@@ -98,7 +100,12 @@ class CudaDriver : public GpuDriver {
 
   std::optional<Conditions> ReadConditions() override {
     if (!nvml_.ok()) return std::nullopt;
-    return nvml_->Read();
+    Conditions conditions = nvml_->Read();
+    // NVML gives the clock that the card aims for, and the true one can be a percent or two away.
+    if (const absl::StatusOr<int> counted = CountMegahertz(); counted.ok()) {
+      conditions.sm_clock_mhz = *counted;
+    }
+    return conditions;
   }
 
   void SetProfiled(bool profiled) override {
@@ -106,12 +113,22 @@ class CudaDriver : public GpuDriver {
   }
 
  private:
+  absl::StatusOr<int> CountMegahertz() {
+    void* parameters[] = {&megahertz_};
+    GM_RETURN_IF_ERROR(
+        api_.launch(clock_, 1, 1, 1, 1, 1, 1, 0, stream.handle, parameters, nullptr));
+    GM_RETURN_IF_ERROR(Synchronize());
+    return *reinterpret_cast<const int*>(megahertz_);
+  }
+
   absl::Status LoadSupportKernels() {
     GM_ASSIGN_OR_RETURN(support_, LoadImage(kSupportKernelsPtx));
     GM_RETURN_IF_ERROR(api_.module_function(&gate_, support_.get(), kGateKernel));
     GM_RETURN_IF_ERROR(api_.module_function(&flush_, support_.get(), kFlushKernel));
+    GM_RETURN_IF_ERROR(api_.module_function(&clock_, support_.get(), kClockKernel));
     // With unified addressing, the device reads this memory at the host's address.
     GM_RETURN_IF_ERROR(api_.host_allocate(&gate_flag_, sizeof ticket_, CU_MEMHOSTALLOC_DEVICEMAP));
+    GM_RETURN_IF_ERROR(api_.host_allocate(&megahertz_, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP));
     stream.open_gate = [this] {
       std::atomic_ref(*reinterpret_cast<uint32_t*>(gate_flag_)).store(ticket_);
     };
@@ -159,8 +176,10 @@ class CudaDriver : public GpuDriver {
   Module support_;
   GpuHandle gate_ = nullptr;
   GpuHandle flush_ = nullptr;
+  GpuHandle clock_ = nullptr;
   int64_t flush_blocks_ = 0;
   std::byte* gate_flag_ = nullptr;
+  std::byte* megahertz_ = nullptr;
   uint32_t ticket_ = 0;
   absl::Status cupti_status_;
   absl::StatusOr<Nvml> nvml_;

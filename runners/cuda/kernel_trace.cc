@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> t
     }
     if (kernel.name == kGateKernel) {
       samples.emplace_back();
-    } else if (!samples.empty() && kernel.name != kFlushKernel) {
+    } else if (!samples.empty() && kernel.name != kFlushKernel && kernel.name != kClockKernel) {
       Sample& sample = samples.back();
       if (sample.parts.empty()) first_start = kernel.start_ns;
       sample.span_ns = std::max(sample.span_ns, Elapsed(first_start, kernel.end_ns));

@@ -1,4 +1,4 @@
-// The two kernels that the CUDA driver needs for itself, as PTX that any supported GPU loads.
+// The kernels that the CUDA driver needs for itself, as PTX that any supported GPU loads.
 #pragma once
 
 namespace gridmark {
@@ -12,6 +12,10 @@ inline constexpr char kGateKernel[] = "gridmark_gate";
 inline constexpr char kFlushKernel[] = "gridmark_flush";
 inline constexpr int kFlushThreads = 512;
 inline constexpr int kFlushBytesPerThread = 64;
+
+// (uint32_t* megahertz): one thread counts its multiprocessor's cycles for 50 microseconds, from
+// one tick of the GPU's timer to another.
+inline constexpr char kClockKernel[] = "gridmark_clock";
 
 inline constexpr char kSupportKernelsPtx[] = R"(
 .version 7.0
@@ -33,6 +37,29 @@ WAIT:
   setp.ne.u32 %closed, %seen, %wanted;
   setp.lt.and.u64 %closed, %now, %deadline, %closed;
   @%closed bra WAIT;
+  ret;
+}
+
+.visible .entry gridmark_clock(.param .u64 megahertz) {
+  .reg .pred %waits;
+  .reg .u64 %address, %start, %now, %ns, %first, %cycles;
+  ld.param.u64 %address, [megahertz];
+  mov.u64 %now, %globaltimer;
+TICK:
+  mov.u64 %start, %globaltimer;
+  setp.eq.u64 %waits, %start, %now;
+  @%waits bra TICK;
+  mov.u64 %first, %clock64;
+COUNT:
+  mov.u64 %now, %globaltimer;
+  sub.u64 %ns, %now, %start;
+  setp.lt.u64 %waits, %ns, 50000;
+  @%waits bra COUNT;
+  mov.u64 %cycles, %clock64;
+  sub.u64 %cycles, %cycles, %first;
+  mul.lo.u64 %cycles, %cycles, 1000;
+  div.u64 %cycles, %cycles, %ns;
+  st.u32 [%address], %cycles;
   ret;
 }
 

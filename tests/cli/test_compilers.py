@@ -183,7 +183,7 @@ def test_an_import_command_runs_once():
     assert runs_of("s.toml", "--device", "cpu")[0]["verified"]
     gridmark("compile", "s.toml", "-o", "bundle")
     assert Path("log").read_text() == "x"
-    (estimate,) = gridmark_json("estimate", "s.toml", "--target", "sm_80")["estimates"]
+    (estimate,) = gridmark_json("estimate", "s.toml", "--target", "sm_80")["cases"]
     assert estimate["bytes"] == 32
 
 

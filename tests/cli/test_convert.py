@@ -65,7 +65,7 @@ def test_the_output_goes_through_a_link_or_a_pipe(records):
 def test_utf16_records_come_through_a_pipe(records):
     script = 'iconv -t UTF-16 "$1" | "$0" convert /dev/stdin --to records'
     output = call("sh", "-c", script, BUILD / "bin/gridmark", records).stdout
-    assert json.loads(output)["samples_ns"] == [1100]
+    assert output == convert(records, "records")
 
 
 def test_google_benchmark_json_comes_back(records):

@@ -33,6 +33,20 @@ TEST(Compare, GivesEachVerdict) {
   EXPECT_FALSE(comparison.Passed());
 }
 
+TEST(Compare, NamesAClockThatMovedTheWayOfTheChange) {
+  const auto note = [](double ns, int megahertz) {
+    Record base = Timed("a", 100);
+    Record next = Timed("a", ns);
+    base.conditions = {.sm_clock_mhz = 1980};
+    next.conditions = {.sm_clock_mhz = megahertz};
+    return Compare({base}, {next})->cases.at(0).note;
+  };
+  EXPECT_EQ(note(110, 1950), "the SM clock went from 1980 to 1950 MHz");
+  EXPECT_EQ(note(90, 1995), "the SM clock went from 1980 to 1995 MHz");
+  EXPECT_EQ(note(110, 1995), "");
+  EXPECT_EQ(note(110, 1975), "");
+}
+
 TEST(Compare, MatchesASubsetByIdAndRefusesNoMatch) {
   Record renamed = Timed("b", 100);
   renamed.name = "renamed";

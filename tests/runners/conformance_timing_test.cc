@@ -109,6 +109,7 @@ TEST_P(Conformance, RecordsTheConditionsOfAnNvidiaCard) {
   const Record record = bundle.Run().at(0);
   ASSERT_TRUE(record.conditions);
   EXPECT_GT(record.conditions->sm_clock_mhz, 100);
+  EXPECT_LT(record.conditions->sm_clock_mhz, 1.05 * record.conditions->max_sm_clock_mhz.value());
   EXPECT_GT(record.conditions->temperature_c, 0);
   EXPECT_THAT(record.device.uuid, testing::StartsWith("GPU-"));
 }

@@ -33,14 +33,14 @@ class SamplerTest : public testing::Test {
 TEST_F(SamplerTest, ASteadyKernelStopsAtTheMinimumTime) {
   const Sampling sampling = Run([] { return 100e3; });
   EXPECT_TRUE(sampling.converged);
-  EXPECT_NEAR(sampling.samples[0].size(), 600, 2);
-  EXPECT_LT(now, 0.07);
+  EXPECT_NEAR(sampling.samples[0].size(), 500, 2);
+  EXPECT_LT(now, 0.06);
 }
 
 TEST_F(SamplerTest, AStepInTheClockIsFollowedForAWholeCycle) {
   // The clock is 0.8% slower in every other tenth of a second.
   const auto hunting = [&] { return (std::fmod(now, 0.2) < 0.1 ? 500e3 : 504e3) * Noise(0.002); };
-  for (const double start : {0.05, 0.07, 0.15, 0.17}) {
+  for (const double start : {0.06, 0.075, 0.16, 0.175}) {
     now = start;
     const Sampling sampling = Run(hunting);
     EXPECT_TRUE(sampling.converged);
@@ -116,10 +116,10 @@ TEST_F(SamplerTest, TheIntervalHoldsTheTrueMedianNineteenTimesInTwenty) {
 }
 
 TEST(KernelTrace, ASampleSpansItsOwnKernelsOnly) {
-  const std::vector<TracedKernel> trace = {{"b", 9100, 9741},          {"reference", 10, 900},
-                                           {kGateKernel, 1000, 5000},  {"a", 8000, 9000},
-                                           {kFlushKernel, 5000, 7000}, {kGateKernel, 20000, 90000},
-                                           {"a", 95000, 95063}};
+  const std::vector<TracedKernel> trace = {
+      {"b", 9100, 9741},   {"reference", 10, 900},       {kGateKernel, 1000, 5000},
+      {"a", 8000, 9000},   {kFlushKernel, 5000, 7000},   {kGateKernel, 20000, 90000},
+      {"a", 95000, 95063}, {kClockKernel, 99000, 150000}};
   GM_ASSERT_OK_AND_ASSIGN(const std::vector<Sample> samples, SamplesFromTrace(trace, 2));
   EXPECT_EQ(samples[0].span_ns, 1741);
   EXPECT_EQ(samples[0].parts.at(0).ns, 1000);
