@@ -216,7 +216,12 @@ absl::Status Family::BuildShapes(int64_t& room) {
   }
   GM_RETURN_IF_ERROR(Reserve(count, room));
 
-  absl::flat_hash_set<std::string> labels;  // Only rows can repeat a model.
+  // Rows can repeat a model, and so can a list, such as `stride`, whose followers are all given.
+  const bool may_repeat = table_.Find("shapes") != nullptr ||
+                          std::ranges::any_of(shapes_.operation->fields, [&](const Field& field) {
+                            return !field.follows.empty() && table_.Find(field.key) != nullptr;
+                          });
+  absl::flat_hash_set<std::string> labels;
   for (const ShapeRow& row : rows) {
     GM_RETURN_IF_ERROR(ForEachPoint(*AxesOf(row), [&](Point& point) -> absl::Status {
       shapes_.operation->Resolve(point);
@@ -224,7 +229,7 @@ absl::Status Family::BuildShapes(int64_t& room) {
       const absl::StatusOr<GeneratedModel> shape = shapes_.operation->generate(point);
       GM_RETURN_IF_ERROR(WithContext(row.where, shape.status()));
       const std::string label = (row.name.empty() ? "" : row.name + "_") + shape->label;
-      if (rows.size() == 1 || labels.insert(label).second) {
+      if (!may_repeat || labels.insert(label).second) {
         Add("_" + label, label).source = shape->source;
       }
       return absl::OkStatus();

@@ -42,6 +42,13 @@ TEST(OperationTest, ANameHasEveryValueThatIsNotTheUsualOne) {
               ElementsAre("gemm_3x5_f32"));
 }
 
+TEST(OperationTest, AListThatIsOverriddenGivesEachModelOnce) {
+  EXPECT_THAT(ModelNames(kConv + ", stride = [1, 2], stride_h = 1, stride_w = 2"),
+              ElementsAre("gemm_2x8x10x12_4x3x3_s1x2_nchw_f16"));
+  EXPECT_THAT(ModelNames(kConv + ", pad = [0, 1], shapes = [{ pad_h = 2, pad_w = 2 }]"),
+              ElementsAre("gemm_2x8x10x12_4x3x3_p2_nchw_f16"));
+}
+
 TEST(OperationTest, RefusesValuesThatDoNotGoTogether) {
   const std::map<std::string, std::string> faults = {
       {kConv + ", groups = 8", "groups (8) must divide c and k"},
