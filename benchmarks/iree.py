@@ -34,10 +34,8 @@ def main() -> None:
         if ours is None or theirs is None:
             print(f"| {file.stem} | {'IREE' if ours else 'Gridmark'} failed | | | |")
             continue
-        print(
-            f"| {file.stem} | {ours[0]:.2f} | {theirs[0]:.2f} | {ours[1]:.0f} | {theirs[1]:.0f} |",
-            flush=True,
-        )
+        runs = f"{ours[1]:.0f} | {theirs[1]:.0f}" if ours[1] else "not run | not run"
+        print(f"| {file.stem} | {ours[0]:.2f} | {theirs[0]:.2f} | {runs} |", flush=True)
         for values, own, other in zip(ratios.values(), ours, theirs, strict=True):
             values += [other / own] if own else []
     for verb, values in ratios.items():
