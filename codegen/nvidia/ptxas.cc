@@ -27,7 +27,9 @@ absl::StatusOr<fs::path> FindPtxas() {
     }
   }
   if (std::optional<fs::path> found = FindProgram("ptxas")) return *found;
-  return absl::NotFoundError("ptxas was not found: run scripts/setup, or set GRIDMARK_PTXAS");
+  return absl::NotFoundError(
+      "ptxas was not found: get it from the CUDA Toolkit or the wheel nvidia-cuda-nvcc, "
+      "and put it in PATH or name it in GRIDMARK_PTXAS");
 }
 
 // Returns all that it prints.
