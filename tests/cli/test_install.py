@@ -37,11 +37,21 @@ def test_the_packages():
     call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path("packages").resolve())
     (deb,) = Path("packages").glob("*.deb")
     assert "libmlir-22" in call("dpkg-deb", "--field", deb, "Depends").stdout
-    assert "usr/share/gridmark/suites/quick.toml" in call("dpkg-deb", "--contents", deb).stdout
+    call("dpkg-deb", "--extract", deb, "root")
+    assert os.listdir("root") == ["usr"]
+    call("root/usr/bin/gridmark", "compile", "quick", "--target", "cpu", "-o", "bundle")
     (small,) = Path("packages").glob("gridmark-run-*.tar.gz")
     with tarfile.open(small) as archive:
         assert [Path(m.name).name for m in archive if m.isfile()] == ["gridmark-run"]
-    assert len(list(Path("packages").glob("*.tar.gz"))) == 2
+    (full,) = set(Path("packages").glob("*.tar.gz")) - {small}
+    for package, command in (
+        (small, ["gridmark-run", "bundle"]),
+        (full, ["gridmark", "list", "quick"]),
+    ):
+        folder = Path(package.name)
+        folder.mkdir()
+        call("tar", "-xf", package, "-C", folder, "--strip-components=1")
+        assert "gemm_" in call(folder / "bin" / command[0], *command[1:]).stdout
 
 
 def test_the_runner_is_small_and_links_no_llvm():
@@ -84,8 +94,15 @@ def test_completion(typed, offered):
     assert call("bash", "-c", gridmark("completion").stdout + script).stdout.strip() == offered
 
 
-def test_set_up_elsewhere_than_debian_lists_what_is_needed():
+APT_WITHOUT_LLVM = {"id": "echo 0", "apt-cache": "true", "apt-get": '[ "$1" = update ]'}
+
+
+@pytest.mark.parametrize("stand_ins", [{}, APT_WITHOUT_LLVM], ids=["no APT", "another APT"])
+def test_set_up_elsewhere_than_debian_lists_what_is_needed(stand_ins):
     Path("bin").mkdir()
+    for tool, script in stand_ins.items():
+        Path("bin", tool).write_text(f"#!/bin/sh\n{script}\n")
+        Path("bin", tool).chmod(0o755)
     for tool in ("bash", "dirname"):
         Path("bin", tool).symlink_to(f"/usr/bin/{tool}")
     said = call(ROOT / "scripts/setup", env={"PATH": str(Path("bin").resolve())}, code=2).stderr
