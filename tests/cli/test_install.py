@@ -101,8 +101,7 @@ APT_WITHOUT_LLVM = {"id": "echo 0", "apt-cache": "true", "apt-get": '[ "$1" = up
 def test_set_up_elsewhere_than_debian_lists_what_is_needed(stand_ins):
     Path("bin").mkdir()
     for tool, script in stand_ins.items():
-        Path("bin", tool).write_text(f"#!/bin/sh\n{script}\n")
-        Path("bin", tool).chmod(0o755)
+        write(f"bin/{tool}", f"#!/bin/sh\n{script}").chmod(0o755)
     for tool in ("bash", "dirname"):
         Path("bin", tool).symlink_to(f"/usr/bin/{tool}")
     said = call(ROOT / "scripts/setup", env={"PATH": str(Path("bin").resolve())}, code=2).stderr
