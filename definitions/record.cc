@@ -1,5 +1,7 @@
 #include "definitions/record.h"
 
+#include <algorithm>
+
 #include <cmath>
 
 #include "definitions/json_fields.h"
@@ -123,6 +125,19 @@ static void Fields(F& f, RooflineShare& v) {
 }
 GM_DEFINE_JSON(RooflineShare)
 
+template <typename F>
+static void Fields(F& f, RunAttempt& v) {
+  f("status", v.status);
+  f.Optional("error", v.error);
+}
+GM_DEFINE_JSON(RunAttempt)
+
+bool IsFlaky(const Record& record) {
+  const auto passes =
+      std::ranges::count(record.all_attempts, RecordStatus::kOk, &RunAttempt::status);
+  return passes > 0 && passes < std::ssize(record.all_attempts);
+}
+
 // The fields that other tools may leave out, up to the samples.
 template <typename F>
 static void DetailFields(F& f, Record& v) {
@@ -136,6 +151,8 @@ static void DetailFields(F& f, Record& v) {
   f.Optional("fingerprint", v.fingerprint);
   f.Optional("binary_hash", v.binary_hash);
   f.Optional("settings_hash", v.settings_hash);
+  f.Optional("all_attempts", v.all_attempts);
+  f.Optional("round_id", v.round_id);
   f.Optional("compiler", v.compiler);
   f.Optional("notes", v.notes);
   f.Optional("driver", v.driver);

@@ -122,6 +122,13 @@ struct RooflineShare {
 };
 GM_DECLARE_JSON(RooflineShare);
 
+// One try at a case that was tried several times.
+struct RunAttempt {
+  RecordStatus status = RecordStatus::kOk;
+  std::string error;
+};
+GM_DECLARE_JSON(RunAttempt);
+
 // Empty and zero fields are left out of the stored form.
 struct Record {
   int schema = kRecordSchema;
@@ -169,7 +176,14 @@ struct Record {
   std::optional<CheckSummary> check = std::nullopt;  // Run records.
   // A hash of how the case was asked to run: the seed, the execution config, the inputs and so on.
   std::string settings_hash = {};
+  // Every try in order, if the first failed and the case was tried again.
+  std::vector<RunAttempt> all_attempts = {};
+  // Two records that were timed by turns on one card, one of each build, share this.
+  std::string round_id = {};
 };
 GM_DECLARE_JSON(Record);
+
+// Whether the case both failed and passed when it was tried again.
+bool IsFlaky(const Record& record);
 
 }  // namespace gridmark

@@ -223,6 +223,11 @@ absl::string_view VerdictName(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+absl::string_view CauseName(Cause::Kind kind) {
+  constexpr std::array kNames = {"unknown", "code", "environment"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
 int Comparison::Count(Verdict verdict) const {
   return static_cast<int>(std::ranges::count(cases, verdict, &CaseComparison::verdict));
 }

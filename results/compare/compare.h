@@ -19,6 +19,21 @@ enum class Verdict { kFailed, kRegressed, kImproved, kUnsure, kAdded, kRemoved, 
 // "regressed"
 absl::string_view VerdictName(Verdict verdict);
 
+// What a verdict is put down to.
+struct Cause {
+  enum class Kind { kUnknown, kCode, kEnvironment };
+
+  Kind kind = Kind::kUnknown;
+  std::string factor;   // Of the environment: "card", "driver", "clock" or "load".
+  std::string summary;  // "the driver went from 580 to 590"
+};
+
+// "environment"
+absl::string_view CauseName(Cause::Kind kind);
+
+// {"kind": ..., "summary": ...}, with "factor" if there is one.
+Json CauseJson(const Cause& cause);
+
 // The least change that counts, as a fraction: 0.02 is 2%.
 struct MinEffect {
   double general = 0.02;
@@ -80,6 +95,8 @@ struct CaseComparison {
   std::string moved_kernel;  // Of a regressed or improved case: the kernel that explains most.
   // Each kernel's time, the largest change first, then what changed in the case's compilation.
   std::vector<Difference> differences;
+  Cause cause = {};
+  bool flaky = false;  // It fails only now and then.
 };
 
 struct CompilationComparison {

@@ -46,6 +46,12 @@ Json CaseJson(const CaseComparison& result) {
 
 }  // namespace
 
+Json CauseJson(const Cause& cause) {
+  Json json = {{"kind", std::string(CauseName(cause.kind))}, {"summary", cause.summary}};
+  if (!cause.factor.empty()) json["factor"] = cause.factor;
+  return json;
+}
+
 Json ComparisonJson(const Comparison& comparison) {
   Json json = {{"passed", comparison.Passed()},
                {"counts", Json::object()},

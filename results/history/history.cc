@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "results/outcome.h"
+#include "support/hash.h"
 
 namespace gridmark {
 
@@ -12,6 +13,11 @@ std::string SetupOf(const Record& record) {
   const std::string& product = record.device.product;
   const std::string method = MethodOf(record);
   return absl::StrCat(product, product.empty() || method.empty() ? "" : ", ", method);
+}
+
+uint32_t CodeOf(const Record& record) {
+  if (record.binary_hash.empty()) return 0;
+  return std::max<uint32_t>(1, std::stoul(Sha256Hex(record.binary_hash).substr(0, 8), nullptr, 16));
 }
 
 std::vector<const Point*> TimedPoints(const Series& series, int setup, int end) {
@@ -46,8 +52,10 @@ void SortCommits(History& history) {
     new_index[old_index] = static_cast<int>(i);
   }
   for (Series& series : history.series) {
-    for (Point& point : series.points) point.commit = new_index[point.commit];
-    std::ranges::sort(series.points, {}, &Point::commit);
+    for (std::vector<Point>* points : {&series.points, &series.other_cards}) {
+      for (Point& point : *points) point.commit = new_index[point.commit];
+      std::ranges::sort(*points, {}, &Point::commit);
+    }
   }
 }
 

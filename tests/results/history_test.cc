@@ -6,7 +6,7 @@ namespace gridmark {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::FieldsAre;
+using ::testing::Field;
 using ::testing::HasSubstr;
 
 // The values of the first series.
@@ -41,9 +41,9 @@ TEST(Expectations, ANameMarksEverySeriesThatHasIt) {
       .commits = {{.name = "c1"}},
       .series = {{.id = "old-id", .name = "gemm"}, {.id = "new-id", .name = "gemm"}}};
   EXPECT_THAT(MakeExpectations(history, "c1", {"gemm"}, "").value(),
-              ElementsAre(FieldsAre("c1", "old-id", ""), FieldsAre("c1", "new-id", "")));
+              ElementsAre(Field(&Expectation::id, "old-id"), Field(&Expectation::id, "new-id")));
   EXPECT_THAT(MakeExpectations(history, "c1", {"new-"}, "").value(),
-              ElementsAre(FieldsAre("c1", "new-id", "")));
+              ElementsAre(Field(&Expectation::id, "new-id")));
 }
 
 }  // namespace
