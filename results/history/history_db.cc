@@ -25,8 +25,20 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   if (const std::optional<TimeSummary> run_time = TimeOf(record)) point.value = run_time->median;
   // A cached compilation repeats an earlier one's time.
   if (record.kind == RecordKind::kCompile && !record.cached) point.value = CompileTimeOf(record);
-  return HistoryEntry{record.kind,     record.id, record.name, record.device.name, record.commit,
-                      SetupOf(record), *time,     point,       DumpJson(record)};
+  point.code = CodeOf(record);
+  point.flaky = IsFlaky(record);
+  point.busy = record.conditions && record.conditions->other_processes.value_or(0) > 0;
+  if (record.compile && record.status == RecordStatus::kOk) {
+    point.registers = point.spill_bytes = 0;
+    for (const KernelStatistics& kernel : record.compile->kernels) {
+      point.registers = std::max(point.registers, kernel.registers);
+      point.spill_bytes += static_cast<int>(kernel.spill_bytes);
+    }
+    point.binary_bytes = record.compile->binary_bytes;
+  }
+  return HistoryEntry{record.kind,      record.id,          record.name,  record.device.name,
+                      record.commit,    SetupOf(record),    *time,        point,
+                      DumpJson(record), record.device.uuid, record.driver};
 }
 
 bool IsDatabase(const std::filesystem::path& path) {
@@ -96,8 +108,9 @@ absl::StatusOr<int64_t> HistoryDb::Add(absl::Span<const HistoryEntry> entries,
 absl::Status HistoryDb::Expect(const std::vector<Expectation>& marks) {
   return Guarded(label_, [&] {
     SQLite::Transaction transaction(*database_, kWrites);
-    SQLite::Statement insert(*database_, "INSERT OR REPLACE INTO expected VALUES (?, ?, ?)");
-    for (const Expectation& mark : marks) Execute(insert, mark.commit, mark.id, mark.note);
+    SQLite::Statement insert(*database_, "INSERT OR REPLACE INTO expected VALUES (?, ?, ?, ?, ?)");
+    for (const Expectation& mark : marks)
+      Execute(insert, mark.commit, mark.id, mark.note, static_cast<int>(mark.state), mark.link);
     transaction.commit();
     return absl::OkStatus();
   });
@@ -125,6 +138,78 @@ absl::StatusOr<History> HistoryDb::Load(const std::filesystem::path& repository,
   }
   SortCommits(history);
   return history;
+}
+
+absl::StatusOr<std::set<std::string>> HistoryDb::Announced(const std::string& channel) const {
+  return Guarded(label_, [&]() -> absl::StatusOr<std::set<std::string>> {
+    std::set<std::string> keys;
+    SQLite::Statement rows(*database_, "SELECT key FROM announced WHERE channel = ?");
+    for (bool more = Execute(rows, channel); more; more = rows.executeStep()) {
+      keys.insert(rows.getColumn(0).getString());
+    }
+    return keys;
+  });
+}
+
+absl::Status HistoryDb::Announce(const std::string& channel, const std::vector<std::string>& keys) {
+  return Guarded(label_, [&] {
+    SQLite::Transaction transaction(*database_, kWrites);
+    SQLite::Statement insert(*database_, "INSERT OR IGNORE INTO announced VALUES (?, ?)");
+    for (const std::string& key : keys) Execute(insert, channel, key);
+    transaction.commit();
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<History> HistoryDb::LoadBefore(const std::string& commit,
+                                              const std::filesystem::path& repository,
+                                              size_t points_per_series,
+                                              std::vector<std::string>& warnings) const {
+  GM_ASSIGN_OR_RETURN(History history, Load(repository, warnings));
+  history.commits.erase(std::ranges::find(history.commits, commit, &Commit::name),
+                        history.commits.end());
+  for (Series& series : history.series) {
+    std::erase_if(series.points,
+                  [&](const Point& p) { return p.commit >= std::ssize(history.commits); });
+    std::vector<Point> kept;
+    std::set<int> commits;
+    size_t tried = 0;
+    for (size_t i = series.points.size(); i-- > 0 && tried < points_per_series;) {
+      const bool was_tried = series.points[i].status != RecordStatus::kSkipped;
+      if (!was_tried && !kept.empty()) continue;
+      tried += was_tried;
+      kept.push_back(series.points[i]);
+      commits.insert(kept.back().commit);
+    }
+    series.points.assign(kept.rbegin(), kept.rend());
+    std::erase_if(series.other_cards, [&](const Point& p) { return !commits.contains(p.commit); });
+  }
+  std::erase_if(history.series, [](const Series& one) { return one.points.empty(); });
+  return history;
+}
+
+absl::StatusOr<std::vector<Record>> HistoryDb::RecordsAt(
+    const std::string& commit, const std::filesystem::path& repository) const {
+  std::vector<std::string> warnings;
+  GM_ASSIGN_OR_RETURN(const History history, Load(repository, warnings));
+  auto found = std::ranges::find(history.commits, commit, &Commit::name);
+  const auto starts = [&](const Commit& one) { return one.name.starts_with(commit); };
+  if (found == history.commits.end() && std::ranges::count_if(history.commits, starts) == 1) {
+    found = std::ranges::find_if(history.commits, starts);
+  }
+  if (found == history.commits.end()) return BadInput(label_, " has no commit '", commit, "'");
+  std::vector<Record> records;
+  for (const Series& series : history.series) {
+    const auto at =
+        std::ranges::find(series.points, found - history.commits.begin(), &Point::commit);
+    if (at == series.points.end()) continue;
+    const Point* point = &*at;
+    for (auto earlier = series.points.begin(); at->unchanged && earlier != at; ++earlier) {
+      if (earlier->value > 0 && earlier->code == at->code) point = &*earlier;
+    }
+    GM_ASSIGN_OR_RETURN(records.emplace_back(), RecordOf(*point));
+  }
+  return records;
 }
 
 absl::StatusOr<Record> HistoryDb::RecordOf(const Point& point) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct HistoryEntry {
   int64_t time = 0;
   Point point;
   std::string json;
+  std::string card = {};
+  std::string driver = {};
 };
 
 // It is an error if the record names no commit, or its timestamp cannot be read. One without a
@@ -52,13 +55,32 @@ class HistoryDb {
                               const std::filesystem::path& repository,
                               std::vector<std::string>& warnings);
 
-  // Replaces the note of a mark that is there already.
+  // Replaces the note, state and link of a mark that is there already.
   absl::Status Expect(const std::vector<Expectation>& marks);
   absl::Status Forget(const std::vector<Expectation>& marks);
 
-  // With a `repository`, in its order rather than the stored one.
+  // The keys of what has been announced on `channel`. Both are opaque here.
+  absl::StatusOr<std::set<std::string>> Announced(const std::string& channel) const;
+  absl::Status Announce(const std::string& channel, const std::vector<std::string>& keys);
+
+  // Main's commits. With a `repository`, as that has them now rather than as they were stored.
   absl::StatusOr<History> Load(const std::filesystem::path& repository,
                                std::vector<std::string>& warnings) const;
+
+  // The base for judging `commit`: those of main's commits that precede it. For a commit off main,
+  // that is main up to and including its merge base. For an unknown or empty one, it is all of
+  // main. A run series has its last `points_per_series` points that were tried, however old, with
+  // their other cards, and its very last point. A compile series has its last few.
+  absl::StatusOr<History> LoadBefore(const std::string& commit,
+                                     const std::filesystem::path& repository,
+                                     size_t points_per_series,
+                                     std::vector<std::string>& warnings) const;
+
+  // All records of one commit, on main or off it. `commit` is its name, an unambiguous start of
+  // that, or anything that a `repository` resolves. A run that was skipped as unchanged is replaced
+  // by the last timed record of the same binary, if there is one.
+  absl::StatusOr<std::vector<Record>> RecordsAt(const std::string& commit,
+                                                const std::filesystem::path& repository) const;
 
   absl::StatusOr<Record> RecordOf(const Point& point) const;
 

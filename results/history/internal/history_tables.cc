@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "results/outcome.h"
 #include "results/statistics.h"
 #include "support/hash.h"
+#include "support/json.h"
 
 namespace gridmark {
 namespace {
@@ -35,14 +37,6 @@ CREATE TABLE submissions (key INTEGER PRIMARY KEY, task TEXT NOT NULL, gpu TEXT 
                           hacked INTEGER NOT NULL DEFAULT 0);
 )";
 
-RecordStatus StatusNamed(const std::string& name) {
-  for (int i = 0; i <= static_cast<int>(RecordStatus::kSkipped); ++i) {
-    const auto status = static_cast<RecordStatus>(i);
-    if (RecordStatusName(status) == name) return status;
-  }
-  throw std::runtime_error("a point has the unknown status '" + name + "'");
-}
-
 // The records of one series at one commit, each with its time, as one point. As in LatestOutcomes,
 // the last that was tried decides, but a wrong result stands.
 Point Merge(std::vector<std::pair<int64_t, Point>>& rows) {
@@ -57,11 +51,25 @@ Point Merge(std::vector<std::pair<int64_t, Point>>& rows) {
   if (merged.value > 0 && rows.size() > 1) {
     std::vector<double> values;
     for (const auto& [time, point] : rows) {
-      if (point.value > 0 && point.setup == merged.setup) values.push_back(point.value);
+      if (point.value > 0 && point.setup == merged.setup && point.card == merged.card)
+        values.push_back(point.value);
     }
     merged.value = Median(values);
   }
+  for (const auto& [time, point] : rows) {
+    merged.flaky |=
+        point.flaky ||
+        (point.status == RecordStatus::kOk && std::ranges::any_of(rows, [&](const auto& row) {
+           return IsFailure(row.second.status) && row.second.code == point.code;
+         }));
+  }
   return merged;
+}
+
+int Intern(std::vector<std::string>& names, const std::string& name) {
+  const size_t index = std::ranges::find(names, name) - names.begin();
+  if (index == names.size()) names.push_back(name);
+  return static_cast<int>(index);
 }
 
 using Indexes = absl::flat_hash_map<int64_t, int>;
@@ -86,6 +94,12 @@ void EnsureSchema(SQLite::Database& database, bool create) {
       schema != kHistorySchema) {
     throw std::runtime_error(absl::StrCat("the history has schema ", schema,
                                           ", and this release reads ", kHistorySchema));
+  }
+  if (!database.tableExists("announced")) {
+    database.exec(R"(
+CREATE TABLE announced (channel TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (channel, key));
+ALTER TABLE expected ADD state INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE expected ADD link TEXT NOT NULL DEFAULT '';)");
   }
 }
 
@@ -155,30 +169,45 @@ History ReadHistory(const SQLite::Database& database) {
          rows.getColumn(4).getString(),
          {}});
   }
-  for (SQLite::Statement rows(database, "SELECT commit_name, id, note FROM expected");
+  for (SQLite::Statement rows(database, "SELECT commit_name, id, note, state, link FROM expected");
        rows.executeStep();) {
     history.expectations.push_back({rows.getColumn(0).getString(), rows.getColumn(1).getString(),
-                                    rows.getColumn(2).getString()});
+                                    rows.getColumn(2).getString(),
+                                    static_cast<ChangeState>(rows.getColumn(3).getInt()),
+                                    rows.getColumn(4).getString()});
   }
 
   SQLite::Statement rows(
       database,
       "SELECT commit_key, series_key, time_us, setup_key, value_ns, status, unchanged, "
-      "record_key FROM points ORDER BY commit_key, series_key");
+      "record_key, json FROM points JOIN records ON key = record_key ORDER BY commit_key, "
+      "series_key");
   std::vector<std::pair<int64_t, Point>> group;
   for (bool more = rows.executeStep(); more; group.clear()) {
     const int64_t commit_key = rows.getColumn(0).getInt64();
     const int64_t series_key = rows.getColumn(1).getInt64();
     do {
-      group.emplace_back(
-          rows.getColumn(2).getInt64(),
-          Point{IndexOf(commits, commit_key), IndexOf(setups, rows.getColumn(3).getInt64()),
-                rows.getColumn(4).getDouble(), StatusNamed(rows.getColumn(5).getString()),
-                rows.getColumn(6).getInt64() != 0, rows.getColumn(7).getInt64()});
+      const absl::StatusOr<HistoryEntry> entry =
+          ToHistoryEntry(Json::parse(rows.getColumn(8).getString()).get<Record>());
+      if (!entry.ok()) throw std::runtime_error(std::string(entry.status().message()));
+      Point point = entry->point;
+      point.commit = IndexOf(commits, commit_key);
+      point.setup = IndexOf(setups, rows.getColumn(3).getInt64());
+      point.record = rows.getColumn(7).getInt64();
+      point.card = Intern(history.cards, entry->card);
+      point.driver = Intern(history.drivers, entry->driver);
+      group.emplace_back(rows.getColumn(2).getInt64(), point);
       more = rows.executeStep();
     } while (more && rows.getColumn(0).getInt64() == commit_key &&
              rows.getColumn(1).getInt64() == series_key);
-    history.series[IndexOf(series, series_key)].points.push_back(Merge(group));
+    Series& own = history.series[IndexOf(series, series_key)];
+    own.points.push_back(Merge(group));
+    std::map<int, std::vector<std::pair<int64_t, Point>>> others;
+    for (const auto& row : group) {
+      if (row.second.value > 0 && row.second.card != own.points.back().card)
+        others[row.second.card].push_back(row);
+    }
+    for (auto& [card, timed] : others) own.other_cards.push_back(Merge(timed));
   }
   std::erase_if(history.series, [](const Series& one) { return one.points.empty(); });
   return history;
