@@ -3,6 +3,7 @@ find_package(SQLiteCpp REQUIRED)
 
 gridmark_library(results
   SOURCES
+    compare/by_model.cc
     compare/compare.cc
     compare/compare_json.cc
     compare/compare_junit.cc

@@ -1,5 +1,6 @@
 gridmark_test(results
   SOURCES
+    by_model_test.cc
     change_points_test.cc
     compare_output_test.cc
     compare_test.cc
