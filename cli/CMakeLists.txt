@@ -31,6 +31,7 @@ add_executable(gridmark
   explain_command.cc
   fleet_flags.cc
   gridmark_main.cc
+  history_changes_command.cc
   history_command.cc
   init_command.cc
   launch_command.cc

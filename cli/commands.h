@@ -11,6 +11,7 @@ void AddCompileCommand(CLI::App& app);
 void AddCompareCommand(CLI::App& app);
 void AddConvertCommand(CLI::App& app);
 void AddHistoryCommand(CLI::App& app);
+void AddHistoryChangesCommands(CLI::App& history);
 void AddReportCommand(CLI::App& app);
 void AddListCommand(CLI::App& app);
 void AddCheckCommand(CLI::App& app);
