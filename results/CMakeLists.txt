@@ -23,6 +23,7 @@ gridmark_library(results
     convert/nvbench.cc
     convert/trackers.cc
     history/baseline.cc
+    history/card_offsets.cc
     history/change_points.cc
     history/csv_series.cc
     history/history.cc

@@ -23,6 +23,7 @@ void AddChanges(const Series& series, int setup, double min_step,
     changes.push_back({&series, points[change->first - 1], points[change->first],
                        points[change->last], change->before, change->after, recovered,
                        std::nullopt});
+    changes.back().lasting = recovered ? change->before : change->after;
   }
 }
 
@@ -91,18 +92,43 @@ absl::StatusOr<const T*> FindOne(const char* what, const std::vector<T>& items,
 
 }  // namespace
 
+absl::string_view ChangeMetricName(ChangeMetric metric) {
+  constexpr const char* kNames[] = {"time",   "compile_time", "registers",
+                                    "spills", "size",         "failures"};
+  return kNames[static_cast<int>(metric)];
+}
+
+double DefaultMinStep(ChangeMetric metric) {
+  if (metric == ChangeMetric::kTime) return kDefaultMinStep;
+  // A host's clock is far noisier than a card's. Counts have no noise, but move a little with most
+  // changes of the code.
+  return metric == ChangeMetric::kCompileTime ? 0.1 : 0.05;
+}
+
 HistoryChanges FindChanges(const History& history, RecordKind kind, const MinEffectOf& min_step) {
+  const ChangeMetric metric =
+      kind == RecordKind::kRun ? ChangeMetric::kTime : ChangeMetric::kCompileTime;
+  return FindChanges(history, {.metrics = {metric}, .min_step = min_step});
+}
+
+HistoryChanges FindChanges(const History& history, const ChangeOptions& options) {
   HistoryChanges found;
   std::vector<std::string> mixed;
   for (const Series& series : history.series) {
-    if (series.kind != kind) continue;
+    const ChangeMetric metric =
+        series.kind == RecordKind::kRun ? ChangeMetric::kTime : ChangeMetric::kCompileTime;
+    if (!options.metrics.contains(metric)) continue;
+    const double given = options.min_step ? options.min_step(series.name) : -1;
+    const size_t known = found.changes.size();
     std::set<int> setups;
     for (const Point& point : series.points) {
       if (point.value > 0) setups.insert(point.setup);
     }
     found.series_count += !setups.empty();
     if (setups.size() > 1) mixed.push_back(series.name);
-    for (const int setup : setups) AddChanges(series, setup, min_step(series.name), found.changes);
+    for (const int setup : setups) 
+      AddChanges(series, setup, given < 0 ? DefaultMinStep(metric) : given, found.changes);
+    for (size_t i = known; i < found.changes.size(); ++i) found.changes[i].metric = metric;
   }
   if (!mixed.empty()) {
     found.warnings.push_back("values from different hardware or timing methods are kept apart in " +
