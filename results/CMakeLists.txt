@@ -37,6 +37,7 @@ gridmark_library(results
     history/internal/steps.cc
     history/leaderboard.cc
     history/repository.cc
+    internal/markdown.cc
     internal/number_column.cc
     outcome.cc
     report/analysis.cc

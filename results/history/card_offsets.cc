@@ -56,15 +56,15 @@ class CardGraph {
   void Collect(const Series& series, int setup, int least_count) {
     values_.reserve(series.points.size() + series.other_cards.size());
     int last_card = 0;
-    for (const std::vector<Point>* points : {&series.other_cards, &series.points}) {
-      const ptrdiff_t sorted = std::ssize(values_);
-      for (const Point& point : *points) {
-        if (point.value <= 0 || point.setup != setup) continue;
-        values_.push_back({&point, 0});
-        last_card = std::max(last_card, point.card);
-      }
-      std::ranges::inplace_merge(values_, values_.begin() + sorted, {},
-                                 [](const Value& value) { return value.point->commit; });
+    const auto add = [&](const Point& point) {
+      if (point.value <= 0 || point.setup != setup) return;
+      values_.push_back({&point, 0});
+      last_card = std::max(last_card, point.card);
+    };
+    auto other = series.other_cards.begin();
+    for (const Point& point : series.points) {
+      while (other != series.other_cards.end() && other->commit <= point.commit) add(*other++);
+      add(point);
     }
     std::vector<int> counts(last_card + 1);
     for (const Value& value : values_) ++counts[value.point->card];
@@ -170,8 +170,9 @@ class CardGraph {
   std::vector<CardOffset> cards_;
   std::vector<Edge> edges_;
   std::vector<int> degrees_;
-  std::vector<size_t> starts_;              // Of each card's edges.
-  std::vector<std::pair<int, int>> links_;  // For each card: a group, and its edges' weight to that.
+  std::vector<size_t> starts_;  // Of each card's edges.
+  std::vector<std::pair<int, int>>
+      links_;  // For each card: a group, and its edges' weight to that.
   std::vector<double> scratch_;
 };
 

@@ -126,7 +126,7 @@ HistoryChanges FindChanges(const History& history, const ChangeOptions& options)
     }
     found.series_count += !setups.empty();
     if (setups.size() > 1) mixed.push_back(series.name);
-    for (const int setup : setups) 
+    for (const int setup : setups)
       AddChanges(series, setup, given < 0 ? DefaultMinStep(metric) : given, found.changes);
     for (size_t i = known; i < found.changes.size(); ++i) found.changes[i].metric = metric;
   }
