@@ -35,7 +35,9 @@ void AddConvertCommand(CLI::App& app) {
   ExportOptions& options = flags->options;
   CLI::App& command =
       *app.add_subcommand("convert", "Convert results to and from other tools' formats");
-  command.add_option("FILE", flags->files, "Records, or results of Google Benchmark or nvbench")
+  command
+      .add_option("FILE", flags->files,
+                  "Records, or results of Google Benchmark, nvbench, pytest-benchmark or PyTorch")
       ->required();
   command.add_option("--to", options.format, absl::StrJoin(ExportFormats(), ", "))
       ->type_name("FORMAT")

@@ -19,8 +19,12 @@ gridmark_library(results
     convert/export.cc
     convert/google_benchmark.cc
     convert/import.cc
+    convert/internal/importing.cc
+    convert/internal/metric_unit.cc
     convert/iree.cc
     convert/nvbench.cc
+    convert/pytest_benchmark.cc
+    convert/pytorch.cc
     convert/trackers.cc
     history/baseline.cc
     history/card_offsets.cc

@@ -49,6 +49,9 @@ std::vector<Format> Formats(const ExportOptions& options) {
            [order = options.order](const ExportedSet& set) { return ToLnt(set, order); }},
       {.name = "iree", .of_latest_results = ToIree, .drops_failed_runs = true},
       {.name = "iree-compile", .of_latest_results = ToIreeCompilation},
+      {.name = "pytorch",
+       .aliases = {"pytorch-v3", "pytorch-benchmark", "torch"},
+       .of_latest_results = ToPytorch},
       {.name = "csv", .of_every_record = ToCsv},
   };
 }

@@ -30,6 +30,17 @@ inline constexpr size_t kMaxExportedSamples = 101;
 
 std::vector<Record> FromGoogleBenchmark(const Json& json);
 std::vector<Record> FromNvbench(const Json& json);
+std::vector<Record> FromPytestBenchmark(const Json& json, std::vector<std::string>& warnings);
+
+// One JSON value of a file, which is an entry or a list of entries in PyTorch's format.
+struct JsonLine {
+  int64_t number = 0;  // Zero if it is the whole file.
+  const Json* json = nullptr;
+};
+
+// `warnings` names the metrics that are left out because they are not times.
+std::vector<Record> FromPytorch(const std::vector<JsonLine>& lines,
+                                std::vector<std::string>& warnings);
 
 Json ToGoogleBenchmark(const ExportedSet& set);
 Json GoogleBenchmarkRows(const ExportedCase& run);
@@ -38,6 +49,7 @@ Json ToGithubAction(const ExportedSet& set);
 Json ToLnt(const ExportedSet& set, const std::string& order);
 Json ToIree(const ExportedSet& set);
 Json ToIreeCompilation(const ExportedSet& set);
+Json ToPytorch(const ExportedSet& set);
 std::string ToCsv(const std::vector<Record>& records);
 
 }  // namespace gridmark

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "definitions/identity.h"
-#include "definitions/time_summary.h"
 #include "results/convert/formats.h"
+#include "results/convert/internal/importing.h"
 #include "results/internal/number_column.h"
 #include "results/outcome.h"
 #include "results/statistics.h"
@@ -24,13 +26,34 @@ std::optional<double> RealTime(const Json& row) {
   return time;
 }
 
+// The rows of one benchmark.
 struct Rows {
   Record record;
+  std::pair<int64_t, int64_t> index;  // Of its family, and within that.
+  int64_t repetitions = 0;            // As its rows say, or zero.
+  int64_t repetitions_read = 0;
   std::map<std::string, double> aggregates;
 };
 
+bool IsAggregate(const Json& row) { return row.value("run_type", "iteration") == "aggregate"; }
+
+// Whether `rows` are complete, so that `row` is of another benchmark with that name and index.
+// Old files have no index, and those of two programs may have been joined.
+bool StartsAnother(const Json& row, const Rows& rows) {
+  if (IsAggregate(row)) return rows.aggregates.contains(row.value("aggregate_name", ""));
+  if (row.value("repetition_index", 0) > 0) return false;
+  return rows.repetitions_read > 0 &&
+         (!rows.aggregates.empty() || rows.repetitions_read == rows.repetitions);
+}
+
 void AddRow(const Json& row, Rows& rows) {
   Record& record = rows.record;
+  rows.repetitions = row.value("repetitions", int64_t{0});
+  if (!IsAggregate(row)) {
+    ++rows.repetitions_read;
+  } else if (rows.repetitions == 0) {
+    rows.repetitions = row.value("iterations", int64_t{0});  // Of an aggregate, that is the count.
+  }
   if (row.value("error_occurred", false)) {
     record.status = RecordStatus::kCrash;
     record.error = row.value("error_message", "an error occurred");
@@ -38,29 +61,61 @@ void AddRow(const Json& row, Rows& rows) {
     record.status = RecordStatus::kSkipped;
     record.error = row.value("skip_message", "skipped");
   } else if (const std::optional<double> time = RealTime(row)) {
-    if (row.value("run_type", "iteration") == "aggregate") {
-      rows.aggregates[row.value("aggregate_name", "")] = *time;
+    if (IsAggregate(row)) {
+      // A percentage is written as a fraction, whatever the unit of time.
+      const std::string name = row.value("aggregate_name", "");
+      rows.aggregates[name] = name == "cv" ? row.at("real_time").get<double>() : *time;
     } else {
       record.samples_ns.push_back(*time);
     }
   }
 }
 
+// As after --benchmark_report_aggregates_only.
+void SetTimeFromAggregates(Rows& rows) {
+  std::map<std::string, double>& values = rows.aggregates;
+  const bool is_median = values.contains("median");
+  if (!is_median && !values.contains("mean")) return;
+  const double ns = values[is_median ? "median" : "mean"];
+  SetReportedTime({.ns = ns,
+                   .is_median = is_median,
+                   .deviation_ns = values.contains("stddev") ? values["stddev"] : values["cv"] * ns,
+                   .count = static_cast<double>(rows.repetitions)},
+                  rows.record);
+}
+
 Record Finish(Rows rows) {
   Record& record = rows.record;
-  for (const char* name : {"median", "mean"}) {
-    if (record.samples_ns.empty() && rows.aggregates.contains(name))
-      record.samples_ns = {rows.aggregates[name]};
-  }
   if (record.status != RecordStatus::kOk) {
     record.samples_ns.clear();
-  } else if (record.samples_ns.empty()) {
+    return std::move(record);
+  }
+  if (record.samples_ns.empty()) {
+    SetTimeFromAggregates(rows);
+  } else {
+    SetSamples(std::move(record.samples_ns), record);
+  }
+  if (!record.time_ns) {
     record.status = RecordStatus::kSkipped;
     record.error = "its time is not a number";
-  } else {
-    record.time_ns = Summarize(record.samples_ns);
   }
   return std::move(record);
+}
+
+// Gives each benchmark a name and an ID of its own. Those of one name are numbered by their index,
+// since random interleaving writes them in any order.
+void NameApart(std::vector<Rows>& cases) {
+  std::vector<Rows*> sorted;
+  sorted.reserve(cases.size());
+  for (Rows& rows : cases) sorted.push_back(&rows);
+  std::ranges::sort(sorted, {}, [](const Rows* rows) { return std::pair(rows->index, rows); });
+  DistinctNames names;
+  for (Rows* rows : sorted) {
+    Record& record = rows->record;
+    if (!record.id.empty()) continue;
+    record.name = names.For(record.name);
+    record.id = LeafId("google-benchmark", record.name);
+  }
 }
 
 }  // namespace
@@ -69,28 +124,33 @@ std::vector<Record> FromGoogleBenchmark(const Json& json) {
   const Json context = json.value("context", Json::object());
   const std::optional<int64_t> date = ParseTimestamp(context.value("date", ""));
   std::vector<Rows> cases;
-  std::map<std::string, size_t> places;
+  std::map<std::tuple<std::string, std::string, std::pair<int64_t, int64_t>>, size_t> places;
   int number = 0;
   for (const Json& row : json.at("benchmarks").get_ref<const Json::array_t&>()) {
     ++number;
     try {
       if (row.contains("big_o") || row.contains("rms")) continue;
       const std::string name = row.value("run_name", row.at("name").get<std::string>());
-      const auto [place, is_new] = places.try_emplace(name, cases.size());
-      if (is_new) {
+      const std::string id = row.value("gridmark_id", "");
+      const std::pair index(row.value("family_index", int64_t{0}),
+                            row.value("per_family_instance_index", int64_t{0}));
+      const auto [place, is_new] = places.try_emplace({name, id, index});
+      if (is_new || StartsAnother(row, cases[place->second])) {
+        place->second = cases.size();
         // The host's name is left out, since in CI it differs from run to run.
-        cases.push_back(
-            {.record = {.id = row.value("gridmark_id", LeafId("google-benchmark", name)),
-                        .name = name,
-                        .device = {.name = row.value("gridmark_device", "host")},
-                        .commit = context.value("commit", ""),
-                        .timestamp = date ? FormatTimestamp(*date) : ""}});
+        cases.push_back({.record = {.id = id,
+                                    .name = name,
+                                    .device = {.name = row.value("gridmark_device", "host")},
+                                    .commit = context.value("commit", ""),
+                                    .timestamp = date ? FormatTimestamp(*date) : ""},
+                         .index = index});
       }
       AddRow(row, cases[place->second]);
     } catch (const std::exception& error) {
       throw std::invalid_argument(absl::StrCat("benchmark ", number, ": ", JsonErrorText(error)));
     }
   }
+  NameApart(cases);
   std::vector<Record> records;
   records.reserve(cases.size());
   for (Rows& rows : cases) records.push_back(Finish(std::move(rows)));

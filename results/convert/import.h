@@ -10,8 +10,9 @@
 
 namespace gridmark {
 
-// Reads a file of records, of Google Benchmark's JSON or of nvbench's, told apart by content.
-// A file without any is not an error, since a shard may be empty.
+// Reads a file of records, or the JSON of Google Benchmark, nvbench, pytest-benchmark or PyTorch's
+// benchmarks, told apart by content. A file without any is not an error, since a shard may be
+// empty.
 absl::StatusOr<std::vector<Record>> ReadResults(const std::filesystem::path& path,
                                                 std::vector<std::string>& warnings);
 

@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "definitions/identity.h"
 #include "results/convert/formats.h"
+#include "results/convert/internal/importing.h"
 #include "support/json.h"
 
 namespace gridmark {
@@ -30,14 +31,16 @@ void SetTime(const Json& state, Record& record) {
   std::map<std::string, double> values = Summaries(state);
   for (const std::string stem :
        {"nv/cold/time/gpu/", "nv/batch/time/gpu/", "nv/cpu_only/time/cpu/"}) {
-    for (const char* statistic : {"median", "mean"}) {
+    for (const std::string statistic : {"median", "mean"}) {
       const double ns = values[stem + statistic] * 1e9;
       if (ns == 0) continue;
-      const double count = values[stem.substr(0, stem.find("time")) + "sample_size"];
-      const double error =
-          std::min(0.99, 1.96 * values[stem + "stdev/relative"] / std::sqrt(std::max(count, 1.0)));
-      record.samples_ns = {ns};
-      record.time_ns = TimeSummary{ns, ns * (1 - error), ns * (1 + error)};
+      const double relative = values[stem + "stdev/relative"];
+      SetReportedTime(
+          {.ns = ns,
+           .is_median = statistic == "median",
+           .deviation_ns = relative > 0 ? relative * ns : values[stem + "stdev/absolute"] * 1e9,
+           .count = values[stem.substr(0, stem.find("time")) + "sample_size"]},
+          record);
       record.timing = TimingDetails{
           .method = absl::StrCat("nvbench ", statistic),
           .cache = stem.starts_with("nv/cold") ? CacheState::kCold : CacheState::kWarm};
@@ -57,12 +60,11 @@ std::string CaseName(const Json& benchmark, const Json& state) {
   return absl::StrCat(benchmark.at("name").get<std::string>(), rest.empty() ? "" : " ", rest);
 }
 
-}  // namespace
-
-std::vector<Record> FromNvbench(const Json& json) {
+// By index, for the cards that were used. A second one of a model is a device of its own.
+std::map<Json, RecordDevice> DevicesUsed(const Json& json) {
   std::map<Json, std::string> products;
   for (const Json& device : json.at("devices")) products[device.at("id")] = device.at("name");
-  std::vector<Record> records;
+  std::map<Json, RecordDevice> used;
   for (const Json& benchmark : json.at("benchmarks")) {
     for (const Json& state : benchmark.at("states")) {
       const Json index = state.value("device", Json());
@@ -70,12 +72,27 @@ std::vector<Record> FromNvbench(const Json& json) {
         throw std::invalid_argument("a state names the device " + DumpJson(index) +
                                     ", which is not listed");
       }
-      const std::string product = index.is_null() ? "host" : products[index];
-      const std::string name = CaseName(benchmark, state) + " @ " + product;
-      Record& record =
-          records.emplace_back(Record{.id = LeafId("nvbench", name),
-                                      .name = name,
-                                      .device = {.name = product, .product = product}});
+      used[index].product = index.is_null() ? "host" : products[index];
+    }
+  }
+  DistinctNames names;
+  for (auto& [index, device] : used) device.name = names.For(device.product);
+  return used;
+}
+
+}  // namespace
+
+std::vector<Record> FromNvbench(const Json& json) {
+  const std::map<Json, RecordDevice> devices = DevicesUsed(json);
+  std::map<std::string, DistinctNames> names;  // By device.
+  std::vector<Record> records;
+  for (const Json& benchmark : json.at("benchmarks")) {
+    for (const Json& state : benchmark.at("states")) {
+      const RecordDevice& device = devices.at(state.value("device", Json()));
+      const std::string name =
+          names[device.name].For(CaseName(benchmark, state)) + " @ " + device.name;
+      Record& record = records.emplace_back(
+          Record{.id = LeafId("nvbench", name), .name = name, .device = device});
       if (state.value("is_skipped", false)) {
         record.status = RecordStatus::kSkipped;
         record.error = state.value("skip_reason", "skipped");
