@@ -19,6 +19,7 @@ add_executable(gridmark
   bisect_command.cc
   check_command.cc
   compare_command.cc
+  compare_sides.cc
   compile_command.cc
   compile_flags.cc
   completion_command.cc
