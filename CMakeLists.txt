@@ -24,6 +24,10 @@ add_subdirectory(launchers)
 add_subdirectory(submissions)
 add_subdirectory(cli)
 
+# benchmarks/history_scale.py builds this.
+add_executable(history_year EXCLUDE_FROM_ALL benchmarks/history_year.cc)
+target_link_libraries(history_year PRIVATE gridmark_results)
+
 include(cmake/Install.cmake)
 
 if(GRIDMARK_BUILD_TESTS)

@@ -34,6 +34,7 @@ add_executable(gridmark
   gridmark_main.cc
   history_changes_command.cc
   history_command.cc
+  history_upkeep_command.cc
   init_command.cc
   launch_command.cc
   leaderboard_command.cc

@@ -12,6 +12,7 @@ void AddCompareCommand(CLI::App& app);
 void AddConvertCommand(CLI::App& app);
 void AddHistoryCommand(CLI::App& app);
 void AddHistoryChangesCommands(CLI::App& history);
+void AddHistoryUpkeepCommands(CLI::App& history);
 void AddReportCommand(CLI::App& app);
 void AddListCommand(CLI::App& app);
 void AddCheckCommand(CLI::App& app);

@@ -12,14 +12,16 @@ namespace {
 
 struct HistoryFlags {
   std::filesystem::path database;
-  std::filesystem::path repository;
+  Placement placement;
   std::string commit;
   OutputFormat format = OutputFormat::kTable;
-
   std::vector<std::string> files;
 };
 
 absl::StatusOr<ExitCode> Add(const HistoryFlags& flags) {
+  // With --branch alone, it only tells the history which branch is main.
+  if (flags.files.empty() && flags.placement.main_branch.empty())
+    return BadInput("FILE is required");
   std::vector<HistoryEntry> entries;
   for (const std::string& file : flags.files) {
     GM_ASSIGN_OR_RETURN(std::vector<Record> records, ReadResultFiles({file}));
@@ -32,7 +34,7 @@ absl::StatusOr<ExitCode> Add(const HistoryFlags& flags) {
   }
   GM_ASSIGN_OR_RETURN(HistoryDb db, HistoryDb::OpenOrCreate(flags.database));
   std::vector<std::string> warnings;
-  GM_ASSIGN_OR_RETURN(const int64_t added, db.Add(entries, flags.repository, warnings));
+  GM_ASSIGN_OR_RETURN(const int64_t added, db.AddAt(entries, flags.placement, warnings));
   PrintWarnings(warnings);
   const int64_t known = std::ssize(entries) - added;
   if (flags.format == OutputFormat::kJson) {
@@ -54,15 +56,27 @@ void AddHistoryCommand(CLI::App& app) {
   CLI::App& add = *history.add_subcommand("add", "Store records: all of them, or none");
   add.add_option("DB", flags->database, "The history, which is created if it is missing")
       ->required();
-  add.add_option("FILE", flags->files, "Records, or results of Google Benchmark or nvbench")
-      ->required();
+  add.add_option("FILE", flags->files, "Records, or results of Google Benchmark or nvbench");
   add.add_option("--commit", flags->commit,
                  "Store them under this commit (default: each record's own)");
-  AddRepositoryFlag(add, flags->repository);
+  Placement& placement = flags->placement;
+  AddRepositoryFlag(add, placement.repository);
+  add.add_option(
+         "--branch", placement.main_branch,
+         "Main's branch, which the history remembers (default: origin/HEAD, main or master)")
+      ->type_name("NAME");
+  CLI::Option* on_branch =
+      add.add_option("--on-branch", placement.on_branch, "The branch that these records are of")
+          ->type_name("NAME");
+  add.add_option("--merge-base", placement.merge_base,
+                 "Main's commit that this branch started from")
+      ->type_name("COMMIT")
+      ->needs(on_branch);
   AddFormatFlag(add, flags->format);
   SetAction(add, [flags] { return Add(*flags); });
 
   AddHistoryChangesCommands(history);
+  AddHistoryUpkeepCommands(history);
 }
 
 }  // namespace gridmark

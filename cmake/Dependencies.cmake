@@ -16,6 +16,7 @@ find_library(GRIDMARK_CRYPTO libcrypto.a REQUIRED)
 find_library(GRIDMARK_RE2 libre2.a REQUIRED)
 find_library(GRIDMARK_MINIZIP libminizip.a REQUIRED)
 find_library(GRIDMARK_ZLIB libz.a REQUIRED)
+find_library(GRIDMARK_ZSTD libzstd.a REQUIRED)
 
 # ONNX's protobuf schema. It is shared, but gridmark-run reads no model and so does not load it.
 find_library(GRIDMARK_ONNX_PROTO onnx_proto REQUIRED)

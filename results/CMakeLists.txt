@@ -39,6 +39,20 @@ gridmark_library(results
     history/internal/series_table.cc
     history/internal/split.cc
     history/internal/steps.cc
+    history/internal/store/entry_writer.cc
+    history/internal/store/follow_repository.cc
+    history/internal/store/git.cc
+    history/internal/store/history_reader.cc
+    history/internal/store/lineage.cc
+    history/internal/store/listing.cc
+    history/internal/store/main_branch.cc
+    history/internal/store/numbers.cc
+    history/internal/store/packing.cc
+    history/internal/store/point_table.cc
+    history/internal/store/record_block.cc
+    history/internal/store/record_table.cc
+    history/internal/store/removal.cc
+    history/internal/store/schema.cc
     history/leaderboard.cc
     history/repository.cc
     internal/markdown.cc
@@ -51,7 +65,7 @@ gridmark_library(results
     statistics.cc
     timestamp.cc
   DEPS gridmark_device_specs
-  PRIVATE_DEPS Boost::headers SQLiteCpp "${GRIDMARK_RE2}")
+  PRIVATE_DEPS Boost::headers SQLiteCpp "${GRIDMARK_RE2}" "${GRIDMARK_ZSTD}")
 
 find_file(GRIDMARK_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
   DOC "Chart.js 3, which the dashboard embeds")

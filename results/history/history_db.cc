@@ -1,15 +1,117 @@
 #include "results/history/history_db.h"
 
+#include <sqlite3.h>
+
 #include <fstream>
 
 #include "results/history/internal/history_tables.h"
-#include "results/history/repository.h"
+#include "results/history/internal/store/follow_repository.h"
+#include "results/history/internal/store/history_reader.h"
+#include "results/history/internal/store/record_table.h"
+#include "results/history/internal/store/schema.h"
 #include "results/outcome.h"
 #include "results/timestamp.h"
 #include "support/file.h"
 #include "support/json.h"
 
 namespace gridmark {
+namespace {
+
+// Returns false if the file or its folder cannot be written.
+bool MigrateInPlace(SQLite::Database& database) {
+  try {
+    SQLite::Transaction transaction(database, kWrites);
+    EnsureSchema(database, /*create=*/false);  // Another process may have done it meanwhile.
+    transaction.commit();
+    return true;
+  } catch (const SQLite::Exception& error) {
+    if (error.getErrorCode() == SQLITE_READONLY || error.getErrorCode() == SQLITE_CANTOPEN)
+      return false;
+    throw std::runtime_error(absl::StrCat("cannot migrate it to schema ", kHistorySchema, ": ",
+                                          error.what(), "; nothing is lost"));
+  }
+}
+
+std::shared_ptr<SQLite::Database> MigratedCopy(SQLite::Database& database) {
+  // A database with no name is a temporary file.
+  auto copy = std::make_shared<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+  if (SQLite::Backup(*copy, database).executeStep() != SQLITE_DONE) {
+    throw std::runtime_error("database is locked");
+  }
+  store::Configure(*copy);
+  MigrateInPlace(*copy);
+  return copy;
+}
+
+// Without room for it the history is whole all the same, and the next command tries again.
+void ShrinkIfPossible(SQLite::Database& database) {
+  try {
+    if (store::IsShrinkingDue(database)) store::Shrink(database);
+  } catch (const SQLite::Exception&) {
+    return;
+  }
+}
+
+absl::Status CheckExists(const std::filesystem::path& path) {
+  if (std::error_code ignored; std::filesystem::exists(path, ignored)) return absl::OkStatus();
+  return BadInput(path.string(), ": there is no such history; `gridmark history add` makes one");
+}
+
+// Puts the entries' commits on the branch that the user named.
+absl::Status PutOnBranch(absl::Span<const HistoryEntry> entries, const Placement& placement,
+                         const std::string& main, const std::string& label,
+                         store::Lineage& lineage) {
+  const std::string& branch = placement.on_branch;
+  const bool is_main = main.empty() ? branch == "main" || branch == "master" : branch == main;
+  std::string base = is_main ? "" : placement.merge_base;
+  if (!base.empty()) {
+    const auto found = store::FindStoredCommit(lineage, base, placement.repository, label);
+    // A whole hash may be that of a commit with no records.
+    if (!found.ok() && !store::LooksLikeHash(base, store::kWholeHashDigits)) return found.status();
+    if (found.ok()) base = (*found)->name;
+  }
+  std::set<std::string> names;
+  for (const HistoryEntry& entry : entries) names.insert(entry.commit);
+  if (names.contains(base)) return BadInput("the commit ", base, " cannot be its own merge base");
+  for (store::StoredCommit& commit : lineage.commits) {
+    if (!names.contains(commit.name)) continue;
+    commit.off_main = !is_main;
+    commit.branch = is_main ? "" : branch;
+    if (is_main || !base.empty()) commit.merge_base = base;
+  }
+  store::MatchCommitsToLine(lineage);
+  return absl::OkStatus();
+}
+
+// The commit that is to be judged, with the lineage brought up to date. If it has no records, it is
+// added to the lineage with no key.
+absl::StatusOr<store::StoredCommit> PlaceJudged(const std::string& name,
+                                                const std::filesystem::path& repository,
+                                                store::Lineage& lineage,
+                                                std::vector<std::string>& warnings) {
+  std::vector<store::StoredCommit>& commits = lineage.commits;
+  auto found = std::ranges::find(commits, name, &store::StoredCommit::name);
+  if (found == commits.end()) {
+    found = std::ranges::find_if(commits, [&](const store::StoredCommit& commit) {
+      return store::NameOneCommit(commit.name, name) || store::NameOneCommit(commit.hash, name);
+    });
+  }
+  const size_t index = found - commits.begin();
+  if (found == commits.end()) commits.push_back({.name = name});
+  if (!repository.empty()) {
+    GM_ASSIGN_OR_RETURN(const store::Git git, store::Git::Open(repository));
+    if (commits[index].key == 0) commits[index].hash = git.Resolve(name);
+    GM_RETURN_IF_ERROR(store::FollowRepository(git, /*branch=*/"", lineage, warnings));
+  }
+  store::MatchCommitsToLine(lineage);
+  if (!repository.empty() && commits[index].key == 0 && commits[index].hash.empty()) {
+    warnings.push_back(absl::StrCat(repository.string(), " lacks the commit ", name,
+                                    ", so it is held against main's last commits"));
+  }
+  return commits[index];
+}
+
+}  // namespace
 
 absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   if (record.commit.empty()) {
@@ -29,16 +131,18 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   point.flaky = IsFlaky(record);
   point.busy = record.conditions && record.conditions->other_processes.value_or(0) > 0;
   if (record.compile && record.status == RecordStatus::kOk) {
-    point.registers = point.spill_bytes = 0;
+    point.registers = 0;
+    int64_t spills = 0;
     for (const KernelStatistics& kernel : record.compile->kernels) {
       point.registers = std::max(point.registers, kernel.registers);
-      point.spill_bytes += static_cast<int>(kernel.spill_bytes);
+      spills += std::clamp<int64_t>(kernel.spill_bytes, 0, INT32_MAX);
     }
+    point.spill_bytes = static_cast<int>(std::min<int64_t>(spills, INT32_MAX));
     point.binary_bytes = record.compile->binary_bytes;
   }
-  return HistoryEntry{record.kind,      record.id,          record.name,  record.device.name,
-                      record.commit,    SetupOf(record),    *time,        point,
-                      DumpJson(record), record.device.uuid, record.driver};
+  return HistoryEntry{record.kind,      record.id,          record.name,   record.device.name,
+                      record.commit,    SetupOf(record),    *time,         point,
+                      DumpJson(record), record.device.uuid, record.driver, record.generation_id};
 }
 
 bool IsDatabase(const std::filesystem::path& path) {
@@ -50,29 +154,47 @@ bool IsDatabase(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<HistoryDb> HistoryDb::Connect(const std::string& file, const std::string& label,
-                                             bool create) {
+                                             Access access) {
   return Guarded(label, [&]() -> absl::StatusOr<HistoryDb> {
     HistoryDb db;
     db.label_ = label;
-    constexpr int kLongestWaitMs = 10 * 60 * 1000;
     // Even a reader may have to undo the work of a writer that was killed.
-    const int flags =
-        SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX | (create ? SQLite::OPEN_CREATE : 0);
+    const int flags = SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX |
+                      (access == Access::kCreate ? SQLite::OPEN_CREATE : 0);
     db.database_ = std::make_shared<SQLite::Database>(file, flags, kLongestWaitMs);
-    SQLite::Transaction transaction(*db.database_,
-                                    create ? kWrites : SQLite::TransactionBehavior::DEFERRED);
-    EnsureSchema(*db.database_, create);
-    transaction.commit();
+    store::Configure(*db.database_);
+    if (access == Access::kCreate) {
+      SQLite::Transaction transaction(*db.database_, kWrites);
+      store::CreateTablesIfEmpty(*db.database_);
+      transaction.commit();
+    }
+    bool is_writable = access != Access::kRead;
+    if (store::SchemaOf(*db.database_) < kHistorySchema &&
+        !(is_writable && MigrateInPlace(*db.database_))) {
+      db.database_ = MigratedCopy(*db.database_);
+      is_writable = false;
+    }
+    if (is_writable) {
+      ShrinkIfPossible(*db.database_);
+    } else {
+      db.database_->exec("PRAGMA query_only = ON");
+    }
+    // The table's statements must end before the database does.
+    db.records_ = {new store::RecordTable(*db.database_),
+                   [database = db.database_](store::RecordTable* table) { delete table; }};
     return db;
   });
 }
 
 absl::StatusOr<HistoryDb> HistoryDb::Open(const std::filesystem::path& path) {
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
-    return BadInput(path.string(), ": there is no such history; `gridmark history add` makes one");
-  }
+  GM_RETURN_IF_ERROR(CheckExists(path));
   // SQLite gives a meaning of their own to names such as "file:x" and ":memory:".
-  return Connect(("." / path).string(), path.string(), /*create=*/false);
+  return Connect(("." / path).string(), path.string(), Access::kWrite);
+}
+
+absl::StatusOr<HistoryDb> HistoryDb::OpenToRead(const std::filesystem::path& path) {
+  GM_RETURN_IF_ERROR(CheckExists(path));
+  return Connect(("." / path).string(), path.string(), Access::kRead);
 }
 
 absl::StatusOr<HistoryDb> HistoryDb::OpenOrCreate(const std::filesystem::path& path) {
@@ -81,25 +203,40 @@ absl::StatusOr<HistoryDb> HistoryDb::OpenOrCreate(const std::filesystem::path& p
     return BadInput(path.string(), ": file is not a database");
   }
   if (path.has_parent_path()) GM_RETURN_IF_ERROR(CreateDirectories(path.parent_path()));
-  return Connect(("." / path).string(), path.string(), /*create=*/true);
+  return Connect(("." / path).string(), path.string(), Access::kCreate);
 }
 
 absl::StatusOr<HistoryDb> HistoryDb::InMemory() {
-  return Connect(":memory:", "the history", /*create=*/true);
+  return Connect(":memory:", "the history", Access::kCreate);
 }
 
 absl::StatusOr<int64_t> HistoryDb::Add(absl::Span<const HistoryEntry> entries,
                                        const std::filesystem::path& repository,
                                        std::vector<std::string>& warnings) {
+  return AddAt(entries, {.repository = repository}, warnings);
+}
+
+absl::StatusOr<int64_t> HistoryDb::AddAt(absl::Span<const HistoryEntry> entries,
+                                         const Placement& placement,
+                                         std::vector<std::string>& warnings) {
   return Guarded(label_, [&]() -> absl::StatusOr<int64_t> {
     SQLite::Transaction transaction(*database_, kWrites);
     const int64_t added = InsertEntries(*database_, entries);
-    if (!repository.empty()) {
-      std::vector<Commit> commits = ReadCommits(*database_);
-      GM_RETURN_IF_ERROR(PlaceCommits(repository, commits, warnings));
-      SQLite::Statement update(*database_, "UPDATE commits SET position = ? WHERE key = ?");
-      for (const Commit& commit : commits) Execute(update, commit.position, commit.key);
+    store::Lineage lineage = store::ReadLineage(*database_);
+    if (!placement.main_branch.empty() && placement.repository.empty()) {
+      lineage.branch = placement.main_branch;
+      lineage.source = store::BranchSource::kTold;
     }
+    if (!placement.on_branch.empty()) {
+      const std::string& main =
+          placement.main_branch.empty() ? lineage.branch : placement.main_branch;
+      GM_RETURN_IF_ERROR(PutOnBranch(entries, placement, main, label_, lineage));
+    }
+    if (!placement.repository.empty()) {
+      GM_ASSIGN_OR_RETURN(const store::Git git, store::Git::Open(placement.repository));
+      GM_RETURN_IF_ERROR(store::FollowRepository(git, placement.main_branch, lineage, warnings));
+    }
+    store::WriteLineage(*database_, lineage);
     transaction.commit();
     return added;
   });
@@ -127,19 +264,6 @@ absl::Status HistoryDb::Forget(const std::vector<Expectation>& marks) {
   });
 }
 
-absl::StatusOr<History> HistoryDb::Load(const std::filesystem::path& repository,
-                                        std::vector<std::string>& warnings) const {
-  GM_ASSIGN_OR_RETURN(History history, Guarded(label_, [&]() -> absl::StatusOr<History> {
-                        const SQLite::Transaction transaction(*database_);
-                        return ReadHistory(*database_);
-                      }));
-  if (!repository.empty()) {
-    GM_RETURN_IF_ERROR(PlaceCommits(repository, history.commits, warnings));
-  }
-  SortCommits(history);
-  return history;
-}
-
 absl::StatusOr<std::set<std::string>> HistoryDb::Announced(const std::string& channel) const {
   return Guarded(label_, [&]() -> absl::StatusOr<std::set<std::string>> {
     std::set<std::string> keys;
@@ -161,66 +285,66 @@ absl::Status HistoryDb::Announce(const std::string& channel, const std::vector<s
   });
 }
 
+absl::StatusOr<History> HistoryDb::Load(const std::filesystem::path& repository,
+                                        std::vector<std::string>& warnings) const {
+  return Guarded(label_, [&]() -> absl::StatusOr<History> {
+    const SQLite::Transaction transaction(*database_);
+    GM_ASSIGN_OR_RETURN(const store::Lineage lineage,
+                        store::CurrentLineage(*database_, repository, warnings));
+    return store::ReadWhole(*database_, store::MainCommits(lineage));
+  });
+}
+
 absl::StatusOr<History> HistoryDb::LoadBefore(const std::string& commit,
                                               const std::filesystem::path& repository,
                                               size_t points_per_series,
                                               std::vector<std::string>& warnings) const {
-  GM_ASSIGN_OR_RETURN(History history, Load(repository, warnings));
-  history.commits.erase(std::ranges::find(history.commits, commit, &Commit::name),
-                        history.commits.end());
-  for (Series& series : history.series) {
-    std::erase_if(series.points,
-                  [&](const Point& p) { return p.commit >= std::ssize(history.commits); });
-    std::vector<Point> kept;
-    std::set<int> commits;
-    size_t tried = 0;
-    for (size_t i = series.points.size(); i-- > 0 && tried < points_per_series;) {
-      const bool was_tried = series.points[i].status != RecordStatus::kSkipped;
-      if (!was_tried && !kept.empty()) continue;
-      tried += was_tried;
-      kept.push_back(series.points[i]);
-      commits.insert(kept.back().commit);
+  return Guarded(label_, [&]() -> absl::StatusOr<History> {
+    const SQLite::Transaction transaction(*database_);
+    if (commit.empty()) {
+      GM_ASSIGN_OR_RETURN(const store::Lineage lineage,
+                          store::CurrentLineage(*database_, repository, warnings));
+      return store::ReadLast(*database_, store::MainCommits(lineage), points_per_series);
     }
-    series.points.assign(kept.rbegin(), kept.rend());
-    std::erase_if(series.other_cards, [&](const Point& p) { return !commits.contains(p.commit); });
-  }
-  std::erase_if(history.series, [](const Series& one) { return one.points.empty(); });
-  return history;
+    store::Lineage lineage = store::ReadLineage(*database_);
+    GM_ASSIGN_OR_RETURN(const store::StoredCommit judged,
+                        PlaceJudged(commit, repository, lineage, warnings));
+    std::vector<Commit> main = store::MainCommits(lineage);
+    main.resize(store::CountBefore(lineage, main, judged, warnings));
+    return store::ReadLast(*database_, std::move(main), points_per_series);
+  });
 }
 
 absl::StatusOr<std::vector<Record>> HistoryDb::RecordsAt(
     const std::string& commit, const std::filesystem::path& repository) const {
-  std::vector<std::string> warnings;
-  GM_ASSIGN_OR_RETURN(const History history, Load(repository, warnings));
-  auto found = std::ranges::find(history.commits, commit, &Commit::name);
-  const auto starts = [&](const Commit& one) { return one.name.starts_with(commit); };
-  if (found == history.commits.end() && std::ranges::count_if(history.commits, starts) == 1) {
-    found = std::ranges::find_if(history.commits, starts);
-  }
-  if (found == history.commits.end()) return BadInput(label_, " has no commit '", commit, "'");
-  std::vector<Record> records;
-  for (const Series& series : history.series) {
-    const auto at =
-        std::ranges::find(series.points, found - history.commits.begin(), &Point::commit);
-    if (at == series.points.end()) continue;
-    const Point* point = &*at;
-    for (auto earlier = series.points.begin(); at->unchanged && earlier != at; ++earlier) {
-      if (earlier->value > 0 && earlier->code == at->code) point = &*earlier;
+  return Guarded(label_, [&]() -> absl::StatusOr<std::vector<Record>> {
+    const SQLite::Transaction transaction(*database_);
+    std::vector<std::string> ignored;
+    GM_ASSIGN_OR_RETURN(const store::Lineage lineage,
+                        store::CurrentLineage(*database_, repository, ignored));
+    GM_ASSIGN_OR_RETURN(const store::StoredCommit* found,
+                        store::FindStoredCommit(lineage, commit, repository, label_));
+    const std::vector<Commit> main = store::MainCommits(lineage);
+    std::vector<int64_t> earlier;
+    for (size_t i = store::CountBefore(lineage, main, *found, ignored); i-- > 0;) {
+      earlier.push_back(main[i].key);
     }
-    GM_ASSIGN_OR_RETURN(records.emplace_back(), RecordOf(*point));
-  }
-  return records;
+    const std::set<int64_t> searched(earlier.begin(), earlier.end());
+    std::vector<int64_t> others;
+    for (size_t i = lineage.commits.size(); i-- > 0;) {
+      if (!searched.contains(lineage.commits[i].key)) others.push_back(lineage.commits[i].key);
+    }
+    std::vector<Record> records;
+    for (const int64_t key : store::RecordKeysAt(*database_, found->key, earlier, others)) {
+      records.push_back(records_->Parsed(key));
+    }
+    return records;
+  });
 }
 
 absl::StatusOr<Record> HistoryDb::RecordOf(const Point& point) const {
-  return Guarded(label_, [&]() -> absl::StatusOr<Record> {
-    SQLite::Statement select(*database_, "SELECT json FROM records WHERE key = ?");
-    const absl::StatusOr<Json> json =
-        ParseJson(Execute(select, point.record) ? select.getColumn(0).getString() : "");
-    absl::StatusOr<Record> record = json.ok() ? FromJson<Record>(*json) : json.status();
-    if (record.ok()) return record;
-    return WithContext(absl::StrCat(label_, ": record ", point.record), record.status());
-  });
+  return Guarded(label_,
+                 [&]() -> absl::StatusOr<Record> { return records_->Parsed(point.record); });
 }
 
 }  // namespace gridmark

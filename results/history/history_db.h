@@ -17,8 +17,11 @@ class Database;
 }
 
 namespace gridmark {
+namespace store {
+class RecordTable;
+}
 
-inline constexpr int kHistorySchema = 1;
+inline constexpr int kHistorySchema = 2;
 
 // A record in the form that is stored, which is far smaller than a Record.
 struct HistoryEntry {
@@ -33,6 +36,7 @@ struct HistoryEntry {
   std::string json;
   std::string card = {};
   std::string driver = {};
+  std::string generation_id = {};
 };
 
 // It is an error if the record names no commit, or its timestamp cannot be read. One without a
@@ -42,18 +46,36 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record);
 // Whether `path` is an SQLite file.
 bool IsDatabase(const std::filesystem::path& path);
 
+// Where the commits of new records belong.
+struct Placement {
+  // It tells which commits are main's, and their order, subjects and authors. Optional.
+  std::filesystem::path repository;
+  // Main's branch, which the history remembers. Empty for the remembered or the default one.
+  std::string main_branch;
+  // The branch that the commits are on, and main's commit that it started from. Both are optional,
+  // and what a repository knows comes first.
+  std::string on_branch;
+  std::string merge_base;
+};
+
 class HistoryDb {
  public:
-  // Any other file, or one of a later schema, is refused and left as it is.
+  // Any other file, or one of a later schema, is refused and left as it is. One of an earlier
+  // schema is migrated, wholly or not at all. If it cannot be written, a temporary copy is.
   static absl::StatusOr<HistoryDb> Open(const std::filesystem::path& path);
   static absl::StatusOr<HistoryDb> OpenOrCreate(const std::filesystem::path& path);
   static absl::StatusOr<HistoryDb> InMemory();
+  // Leaves even a file of an earlier schema as it is. Writing is an error.
+  static absl::StatusOr<HistoryDb> OpenToRead(const std::filesystem::path& path);
 
   // Stores all of the entries or none, and returns how many were not there yet. With a
-  // `repository`, it also stores the position of every commit.
+  // `repository`, it also stores what that says of every commit.
   absl::StatusOr<int64_t> Add(absl::Span<const HistoryEntry> entries,
                               const std::filesystem::path& repository,
                               std::vector<std::string>& warnings);
+
+  absl::StatusOr<int64_t> AddAt(absl::Span<const HistoryEntry> entries, const Placement& placement,
+                                std::vector<std::string>& warnings);
 
   // Replaces the note, state and link of a mark that is there already.
   absl::Status Expect(const std::vector<Expectation>& marks);
@@ -86,10 +108,13 @@ class HistoryDb {
 
  private:
   friend class Leaderboards;
+  friend class HistoryUpkeep;
+  enum class Access { kRead, kWrite, kCreate };
   static absl::StatusOr<HistoryDb> Connect(const std::string& file, const std::string& label,
-                                           bool create);
+                                           Access access);
 
   std::shared_ptr<SQLite::Database> database_;
+  std::shared_ptr<store::RecordTable> records_;
   std::string label_;
 };
 

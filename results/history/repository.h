@@ -9,9 +9,10 @@
 
 namespace gridmark {
 
-// Sets each commit's position from a Git repository, with parents before their children. A commit
-// is named by its hash, the start of that, or a tag. Those that the repository lacks have no
-// position and are named in `warnings`. It is an error if it lacks all.
+// Sets each commit's position on the first-parent line of a Git repository's main branch. A commit
+// is named by its hash, the start of that, or a tag. Those of other branches have no position. Nor
+// have those that the repository lacks, which are named in `warnings`. It is an error if it lacks
+// all.
 absl::Status PlaceCommits(const std::filesystem::path& repository, std::vector<Commit>& commits,
                           std::vector<std::string>& warnings);
 

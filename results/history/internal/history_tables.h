@@ -1,4 +1,5 @@
-// The tables of a history file. These functions throw, and need a transaction around them.
+// The tables of a history file, for programs that open it themselves. store/ has the details. These
+// functions throw, and need a transaction around them.
 #pragma once
 
 #include "results/history/history_db.h"
@@ -6,13 +7,14 @@
 
 namespace gridmark {
 
-// Creates the tables in an empty database if `create` is set, and refuses any other schema.
+// Creates the tables in an empty database if `create` is set, migrates those of an earlier schema,
+// and refuses any other.
 void EnsureSchema(SQLite::Database& database, bool create);
 
 // Returns how many of the entries were new.
 int64_t InsertEntries(const SQLite::Database& database, absl::Span<const HistoryEntry> entries);
 
-// Both are in the order in which the commits were added.
+// Both have main's commits, in the order in which they were added.
 std::vector<Commit> ReadCommits(const SQLite::Database& database);
 History ReadHistory(const SQLite::Database& database);
 

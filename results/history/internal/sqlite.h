@@ -1,6 +1,7 @@
 // SQLiteCpp, whose errors are thrown. Guarded() turns them into a Status.
 #pragma once
 
+#include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <SQLiteCpp/VariadicBind.h>
 
@@ -16,12 +17,36 @@ namespace gridmark {
 // that took it later would fail at once.
 inline constexpr auto kWrites = SQLite::TransactionBehavior::IMMEDIATE;
 
+// How long a command waits for another to finish writing.
+inline constexpr int kLongestWaitMs = 10 * 60 * 1000;
+
 // Starts `statement` anew with these values for its parameters. Returns whether it has a row.
 template <typename... Values>
 bool Execute(SQLite::Statement& statement, const Values&... values) {
   statement.reset();
   SQLite::bind(statement, values...);
   return statement.executeStep();
+}
+
+// The same for a statement that is needed once, and has no rows.
+template <typename... Values>
+void ExecuteOnce(const SQLite::Database& database, const char* sql, const Values&... values) {
+  SQLite::Statement statement(database, sql);
+  Execute(statement, values...);
+}
+
+// The same with `blobs` for the parameters after those of `values`.
+template <typename... Values>
+void ExecuteWithBlobs(SQLite::Statement& statement, std::initializer_list<std::string> blobs,
+                      const Values&... values) {
+  statement.reset();
+  SQLite::bind(statement, values...);
+  int index = sizeof...(values);
+  for (const std::string& blob : blobs) {
+    if (blob.size() > INT32_MAX) throw std::runtime_error("the records are too large");
+    statement.bind(++index, blob.data(), static_cast<int>(blob.size()));
+  }
+  statement.executeStep();
 }
 
 // Executes a statement that returns one integer, to its end.
