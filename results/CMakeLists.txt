@@ -32,10 +32,15 @@ gridmark_library(results
     history/csv_series.cc
     history/history.cc
     history/history_changes.cc
+    history/history_changes_news.cc
     history/history_changes_output.cc
     history/history_db.cc
     history/internal/drifts.cc
+    history/internal/exact_findings.cc
     history/internal/history_tables.cc
+    history/internal/known_steps.cc
+    history/internal/modes.cc
+    history/internal/series_keys.cc
     history/internal/series_table.cc
     history/internal/split.cc
     history/internal/steps.cc
@@ -53,6 +58,9 @@ gridmark_library(results
     history/internal/store/record_table.cc
     history/internal/store/removal.cc
     history/internal/store/schema.cc
+    history/internal/time_findings.cc
+    history/internal/track.cc
+    history/internal/undoings.cc
     history/leaderboard.cc
     history/repository.cc
     internal/markdown.cc

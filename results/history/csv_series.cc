@@ -1,9 +1,14 @@
 #include "results/history/csv_series.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "results/history/internal/series_keys.h"
 #include "results/history/internal/series_table.h"
 #include "results/internal/number_column.h"
 #include "results/timestamp.h"
@@ -51,23 +56,58 @@ std::string CellOf(const SeriesTable& table, size_t row,
   return otherwise;
 }
 
+// Whether a unit or a title is that of a rate or of a time, if it says.
+std::optional<bool> NamesARate(const std::string& text) {
+  static const RE2 time(
+      R"(time|latency|duration|elapsed|^([nuµμm]?s|sec(onds)?|cycles)($| ?/| per))");
+  static const RE2 rate(
+      R"(flop|throughput|bandwidth|speed ?-?up|per ?sec|(/ ?|\bper )(m?s|sec(ond)?|min(ute)?)\b|)"
+      R"(\b([kmgt]i?bps|[qfirt]ps|[kmgt]?ops|([kmgt]i?b|tok(ens?)?|it|img|samples) s)\b)");
+  const std::string words = absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"_", " "}});
+  if (RE2::PartialMatch(words, time)) return false;
+  return RE2::PartialMatch(words, rate) ? std::optional(true) : std::nullopt;
+}
+
+bool IsRateRow(const SeriesTable& table, size_t row) {
+  std::vector<std::string> hints = {CellOf(table, row, {SeriesTable::kUnit}, "")};
+  for (const SeriesTable::Column& column : table.others) {
+    const std::string key = TitleKey(column.title);
+    if (key == "units" || key.starts_with("metric")) hints.push_back(column.cells[row]);
+  }
+  hints.push_back(table.value_title);
+  for (const std::string& hint : hints) {
+    if (const std::optional<bool> is_rate = NamesARate(hint)) return *is_rate;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const std::string& column,
                                       std::vector<std::string>& warnings) {
+  GM_ASSIGN_OR_RETURN(CsvSeries read, ReadCsvSeriesWith(path, {column}, warnings));
+  return std::move(read.history);
+}
+
+absl::StatusOr<CsvSeries> ReadCsvSeriesWith(const std::filesystem::path& path,
+                                            const CsvSeriesOptions& options,
+                                            std::vector<std::string>& warnings) {
   const std::string origin = path.string();
   GM_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxSeriesFileBytes, warnings));
   if (text.starts_with('{')) {
     return BadInput(
         origin, ": this is JSON, not a history; store records with `gridmark history add` first");
   }
-  GM_ASSIGN_OR_RETURN(SeriesTable table, ReadSeriesTable(text, origin, column));
+  GM_ASSIGN_OR_RETURN(SeriesTable table, ReadSeriesTable(text, origin, options.column));
   // A column `id` that only numbers the rows names no series.
   std::vector<std::string>& ids = table.cells[SeriesTable::kId];
   if (std::set(ids.begin(), ids.end()).size() == ids.size()) ids.clear();
 
   const NumberColumn numbers(table.cells[SeriesTable::kValue], table.separator);
-  History history;
+  const absl::StatusOr<std::vector<std::string>> suffixes = SeriesSuffixes(table, options.by);
+  GM_RETURN_IF_ERROR(WithContext(origin, suffixes.status()));
+  CsvSeries read;
+  History& history = read.history;
   std::map<std::string, size_t> series_of;
   std::map<std::string, int> commit_of;
   std::map<std::string, std::string> unit_of;  // The first of each series.
@@ -77,11 +117,14 @@ absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const s
     const absl::StatusOr<std::optional<double>> value =
         numbers.Read(table.cells[SeriesTable::kValue][row]);
     GM_RETURN_IF_ERROR(WithContext(absl::StrCat(origin, ":", table.lines[row]), value.status()));
-    const std::string id =
+    const std::string base =
         CellOf(table, row, {SeriesTable::kId, SeriesTable::kName}, path.stem().string());
+    const std::string id = base + (*suffixes)[row];
     const auto [place, is_new] = series_of.try_emplace(id, history.series.size());
-    if (is_new)
-      history.series.push_back({.id = id, .name = CellOf(table, row, {SeriesTable::kName}, id)});
+    if (is_new) {
+      history.series.push_back(
+          {.id = id, .name = CellOf(table, row, {SeriesTable::kName}, base) + (*suffixes)[row]});
+    }
     rows_of.resize(history.series.size());
     Series& series = history.series[place->second];
     const std::string name =
@@ -105,6 +148,10 @@ absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const s
       return BadInput(origin, ":", table.lines[row], ": the series has the units '", first_unit,
                       "' and '", unit, "'; only ns, us, ms and s may be mixed");
     }
+    if (series.points.empty() &&
+        options.higher_is_better.value_or(!numbers.has_units() && IsRateRow(table, row))) {
+      read.rates.insert(id);
+    }
     series.points.push_back({.commit = commit->second, .value = **value * scale.value_or(1)});
   }
   if (skipped_lines.size() == table.lines.size())
@@ -114,7 +161,7 @@ absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const s
         absl::StrCat(origin, ":", skipped_lines[0],
                      ": rows passed over for having no value above zero: ", skipped_lines.size()));
   }
-  return history;
+  return read;
 }
 
 }  // namespace gridmark

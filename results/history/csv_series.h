@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,5 +19,23 @@ inline constexpr int64_t kMaxSeriesFileBytes = int64_t{256} << 20;
 // rows. They are ordered by `index`, or else by `timestamp`, or else as they stand.
 absl::StatusOr<History> ReadCsvSeries(const std::filesystem::path& path, const std::string& column,
                                       std::vector<std::string>& warnings);
+
+struct CsvSeriesOptions {
+  std::string column;
+  // The titles of the further columns that tell series apart. Without any, those are taken that
+  // have a title such as `device`, or that separate rows of one name and commit.
+  std::vector<std::string> by = {};
+  // Without it, a series is a rate if its unit, its `metric` or its column's title says so.
+  std::optional<bool> higher_is_better = std::nullopt;
+};
+
+struct CsvSeries {
+  History history;
+  std::set<std::string> rates;  // The IDs of series in which higher is better.
+};
+
+absl::StatusOr<CsvSeries> ReadCsvSeriesWith(const std::filesystem::path& path,
+                                            const CsvSeriesOptions& options,
+                                            std::vector<std::string>& warnings);
 
 }  // namespace gridmark

@@ -98,6 +98,9 @@ struct HistoryChanges {
   std::vector<std::string> warnings;
   std::vector<TwoModeSeries> two_modes = {};
   std::vector<FlakySeries> flaky = {};  // Only if failures were asked for.
+  bool only_new = false;                // What has been announced before is left out.
+
+  size_t size() const { return changes.size() + two_modes.size() + flaky.size(); }
 };
 
 struct ChangeOptions {
@@ -118,7 +121,7 @@ HistoryChanges FindChanges(const History& history, RecordKind kind, const MinEff
 std::vector<absl::Span<const SeriesChange>> GroupChanges(const std::vector<SeriesChange>& changes);
 
 // The marks for the series that `cases` names, by name or the start of an ID, or for all. `commit`
-// may be the start of a commit's name.
+// may be the start of a commit's name. One that was not measured stands for the next that was.
 absl::StatusOr<std::vector<Expectation>> MakeExpectations(const History& history,
                                                           const std::string& commit,
                                                           const std::vector<std::string>& cases,
@@ -127,5 +130,10 @@ absl::StatusOr<std::vector<Expectation>> MakeExpectations(const History& history
 // Values are printed as times if `in_nanoseconds`, and otherwise as plain numbers.
 std::string ChangesTable(const History& history, const HistoryChanges& found, bool in_nanoseconds);
 Json ChangesJson(const History& history, const HistoryChanges& found);
+
+// For an issue. The least urgent rows are dropped until it has at most `max_bytes`, and what they
+// stood for is removed from `found`.
+std::string ChangesMarkdown(const History& history, HistoryChanges& found, bool in_nanoseconds,
+                            size_t max_bytes);
 
 }  // namespace gridmark

@@ -14,14 +14,6 @@ namespace {
 
 constexpr int kAbsent = -1;
 
-// Only a title's letters and digits count.
-std::string Key(std::string title) {
-  std::erase_if(title, [](char c) {
-    return static_cast<unsigned char>(c) < 0x80 && !absl::ascii_isalnum(c);
-  });
-  return absl::AsciiStrToLower(title);
-}
-
 struct Header : CsvHeader {
   std::array<int, SeriesTable::kRoleCount> columns;
 };
@@ -43,26 +35,36 @@ Header WithRoles(const CsvHeader& row, const std::string& column) {
     const RE2 regex(pattern);
     for (int i = 0; i < std::ssize(header.titles); ++i) {
       if (std::ranges::count(header.columns, i) == 0 &&
-          RE2::FullMatch(Key(header.titles[i]), regex))
+          RE2::FullMatch(TitleKey(header.titles[i]), regex))
         return i;
     }
     return kAbsent;
   };
   header.columns.fill(kAbsent);
   int& value = header.columns[SeriesTable::kValue];
-  if (!column.empty()) value = find(RE2::QuoteMeta(Key(column)));
+  if (!column.empty()) value = find(RE2::QuoteMeta(TitleKey(column)));
   for (size_t role = column.empty() ? 0 : 1; role < kTitles.size(); ++role) {
     for (const char* pattern : kTitles[role]) {
       if (header.columns[role] == kAbsent) header.columns[role] = find(pattern);
     }
   }
   if (value != kAbsent || !column.empty()) return header;
-  // The one column that is left, or else `time`, beside a column that is known.
+  // A rate, or the one column that is left, or else `time`, beside a column that is known.
   const auto known = std::ranges::count_if(header.columns, [](int i) { return i != kAbsent; });
-  if (known > 0 && std::ssize(header.titles) == known + 1) value = find(".+");
+  const auto dimensions = std::ranges::count_if(header.titles, IsDimensionTitle);
+  value = find(
+      "[kmgtp]?flops?(s|persec(ond)?)?|(throughput|bandwidth).*|.+persec(ond)?|[kmgt]i?bp?s|qps");
+  if (value == kAbsent && known > 0 && std::ssize(header.titles) == known + 1 + dimensions) {
+    for (int i = 0; i < std::ssize(header.titles) && value == kAbsent; ++i) {
+      if (std::ranges::count(header.columns, i) == 0 && !IsDimensionTitle(header.titles[i]))
+        value = i;
+    }
+  }
   int& time = header.columns[SeriesTable::kTime];
-  if (std::ssize(header.titles) == known && time != kAbsent && Key(header.titles[time]) == "time")
+  if (value == kAbsent && time != kAbsent && TitleKey(header.titles[time]) == "time" &&
+      std::ssize(header.titles) == known + dimensions) {
     std::swap(value, time);
+  }
   return header;
 }
 
@@ -92,11 +94,26 @@ std::optional<Header> BareColumn(absl::string_view text) {
   for (int i = 0; i < 2 && rows.Next(cells).value_or(false) && cells.size() == 1; ++i) {
     if (IsNumber(cells[0], ',')) return header;
     header.rows = rows;
+    header.titles = cells;
   }
   return std::nullopt;
 }
 
 }  // namespace
+
+std::string TitleKey(std::string title) {
+  std::erase_if(title, [](char c) {
+    return static_cast<unsigned char>(c) < 0x80 && !absl::ascii_isalnum(c);
+  });
+  return absl::AsciiStrToLower(title);
+}
+
+bool IsDimensionTitle(const std::string& title) {
+  static const RE2 dimension(
+      "(device|gpu|hardware|target|arch|platform|backend|model|kernel|config|variant|metric)"
+      "(name)?|dtype|datatype|precision|shapes?");
+  return RE2::FullMatch(TitleKey(title), dimension);
+}
 
 absl::StatusOr<SeriesTable> ReadSeriesTable(absl::string_view text, const std::string& origin,
                                             const std::string& column) {
@@ -109,7 +126,14 @@ absl::StatusOr<SeriesTable> ReadSeriesTable(absl::string_view text, const std::s
                     "' (the first row has ", ListSome(cells, 12),
                     "); name the values' column with --column");
   }
-  SeriesTable table = {.separator = header->separator};
+  SeriesTable table = {.separator = header->separator,
+                       .value_title = header->titles[header->columns[SeriesTable::kValue]]};
+  std::vector<int> others;
+  for (int i = 0; i < std::ssize(header->titles); ++i) {
+    if (std::ranges::count(header->columns, i) > 0) continue;
+    others.push_back(i);
+    table.others.push_back({header->titles[i], {}});
+  }
   while (true) {
     const absl::StatusOr<bool> has_row = header->rows.Next(cells);
     const auto place = [&] { return absl::StrCat(origin, ":", header->rows.line()); };
@@ -130,6 +154,7 @@ absl::StatusOr<SeriesTable> ReadSeriesTable(absl::string_view text, const std::s
       if (header->columns[role] != kAbsent)
         table.cells[role].push_back(cells[header->columns[role]]);
     }
+    for (size_t i = 0; i < others.size(); ++i) table.others[i].cells.push_back(cells[others[i]]);
   }
 }
 

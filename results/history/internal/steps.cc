@@ -6,6 +6,7 @@
 #include <set>
 
 #include "results/history/internal/split.h"
+#include "results/history/internal/track.h"
 #include "results/statistics.h"
 
 namespace gridmark {
@@ -27,14 +28,6 @@ constexpr double kPlainStep = 3.5;   // Times the least size. A smaller step is 
 // and 23 for 100. At its cap, four values that all lie above the 40 before them (26.8) still pass.
 double LeastSeparation(size_t count) { return std::min(26.0, 4.3 * std::log(count) + 3); }
 
-// The deviation of a value from its neighbours in the same mode.
-double LocalNoise(absl::Span<const double> logs) {
-  std::vector<double> jumps(logs.size() - 1);
-  for (size_t i = 0; i < jumps.size(); ++i) jumps[i] = std::abs(logs[i + 1] - logs[i]);
-  // Two fifths of a normal distribution lie within 0.524 deviations.
-  return std::max(Quantile(jumps, 0.4) / (0.524 * std::sqrt(2)), 1e-4);
-}
-
 // Places where the running median moves. There are far more of them than steps.
 std::set<size_t> Candidates(absl::Span<const double> logs, double min_size) {
   const size_t count = logs.size();
@@ -45,7 +38,7 @@ std::set<size_t> Candidates(absl::Span<const double> logs, double min_size) {
     sums.push_back(sums.back() + std::clamp(three[2], std::min(three[0], three[1]),
                                             std::max(three[0], three[1])));
   }
-  const double noise = LocalNoise(logs);
+  const double noise = NoiseOf(logs);
   std::set<size_t> places;
   for (const size_t width : {size_t{4}, size_t{12}, kWindow}) {
     std::vector<std::pair<double, size_t>> scores;
@@ -91,7 +84,7 @@ bool IsFlap(absl::Span<const double> logs, const ChangePoint& step) {
   const size_t reach = std::min(step.first, 3 * kWindow);
   const absl::Span<const double> earlier = logs.subspan(step.first - reach, reach);
   const absl::Span<const double> later = logs.subspan(step.first, 3 * kWindow);
-  const double noise = LocalNoise(logs.subspan(step.first - reach, reach + later.size()));
+  const double noise = NoiseOf(logs.subspan(step.first - reach, reach + later.size()));
   if (std::abs(step.after - step.before) < 5 * noise) return false;
   const int before = Switches(earlier, step);
   const int after = Switches(later, step);
@@ -157,10 +150,10 @@ class Pruner {
     const absl::Span<const double> window = logs_.subspan(begin, end - begin);
     const size_t least = begin + (begin == 0 ? kShortestEnd : kShortestStay);
     const size_t most = end - (end == logs_.size() ? kShortestEnd : kShortestStay);
-    const size_t best =
-        least >= most ? place
-                      : begin + Split(window, place - begin)
-                                    .BestPlace(least - begin, most - begin, LocalNoise(window));
+    const size_t best = least >= most
+                            ? place
+                            : begin + Split(window, place - begin)
+                                          .BestPlace(least - begin, most - begin, NoiseOf(window));
     if (best != place) {
       Remove(place);
       places_.insert(best);
@@ -180,7 +173,7 @@ class Pruner {
         split.Separation() *
         std::pow(std::min(1.0, std::abs(split.shift()) / (kPlainStep * min_size_ + 1e-9)), 1.5);
     if (strength >= least_separation_) {
-      const double noise = LocalNoise(window);
+      const double noise = NoiseOf(window);
       const double error = noise * std::sqrt(1.0 / (place - begin) + 1.0 / (end - place));
       // A shift that is too small, lost in the noise or uncertain goes just below the bar, so that
       // weaker boundaries are removed first and it is weighed again on more values.

@@ -1,0 +1,193 @@
+#include "results/history/internal/modes.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "results/statistics.h"
+
+namespace gridmark {
+namespace {
+
+// Fewer switches may be changes and their reverts, unless the code is known to be equal at them.
+constexpr int kFewestSwitches = 5;
+constexpr int kFewestSwitchesOfEqualCode = 3;
+// So may switches that are usually further apart than this many values.
+constexpr double kLongestUsualStay = 80;
+constexpr double kLeastGap = 6;       // In deviations. Closer modes cannot be told apart.
+
+// The jumps between neighbours that are switches.
+struct Gap {
+  double size = 0;
+  double noise = 0;  // The deviation of a jump within one mode.
+  double rate = 0;   // The share of all jumps.
+
+  double tolerance() const { return std::min(std::max(3 * noise, size / 10), size / 3); }
+  bool Matches(double jump) const { return std::abs(std::abs(jump) - size) < tolerance(); }
+  bool Explains(double jump) const { return std::abs(jump) < tolerance() || Matches(jump); }
+};
+
+std::vector<double> JumpsOf(const std::vector<double>& logs) {
+  std::vector<double> jumps(logs.size() - 1);
+  for (size_t i = 0; i < jumps.size(); ++i) jumps[i] = std::abs(logs[i + 1] - logs[i]);
+  return jumps;
+}
+
+// The size that most of the jumps above `threshold` have, if they have one.
+std::optional<Gap> CommonGap(const std::vector<double>& jumps, double threshold) {
+  std::vector<double> large;
+  std::ranges::copy_if(jumps, std::back_inserter(large), [&](double j) { return j > threshold; });
+  if (large.size() < kFewestSwitchesOfEqualCode) return std::nullopt;
+  // Heavy tails add many jumps just above the threshold, so the upper quartile is tried too.
+  for (const double guess : {Quantile(large, 0.75), Median(large)}) {
+    std::vector<double> above;
+    std::ranges::copy_if(large, std::back_inserter(above), [&](double j) { return j > guess / 2; });
+    Gap gap = {.size = Median(above)};
+    std::vector<double> below;
+    std::ranges::copy_if(jumps, std::back_inserter(below),
+                         [&](double jump) { return jump < gap.size / 2; });
+    // Half of a normal distribution lies within 0.674 deviations.
+    gap.noise = std::max(below.empty() ? 0 : Median(below) / 0.674, gap.size / 100);
+    const double matching = std::ranges::count_if(jumps, [&](double j) { return gap.Matches(j); });
+    gap.rate = matching / jumps.size();
+    if (gap.size >= kLeastGap * gap.noise / std::numbers::sqrt2 &&
+        matching >= 0.6 * (jumps.size() - below.size())) {
+      return gap;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Gap> FindGap(const std::vector<double>& logs, double min_gap) {
+  const std::vector<double> jumps = JumpsOf(logs);
+  // A quarter of a normal distribution lies within 0.319 deviations. That many jumps stay within
+  // one mode, however often the series switches.
+  const double threshold = std::max(2.5 * Quantile(jumps, 0.25) / 0.319, min_gap);
+  if (const std::optional<Gap> gap = CommonGap(jumps, threshold)) return gap;
+  // Outliers can outnumber the switches of modes that stick.
+  std::vector<double> calm = {logs[0]};
+  for (size_t i = 1; i + 1 < logs.size(); ++i) {
+    const auto [low, high] = std::minmax(logs[i - 1], logs[i + 1]);
+    if (logs[i] > low - threshold && logs[i] < high + threshold) calm.push_back(logs[i]);
+  }
+  return calm.size() < 2 ? std::nullopt : CommonGap(JumpsOf(calm), threshold);
+}
+
+// The mode of each value, 1 for the high one, that leaves the least to explain: Viterbi's
+// algorithm. Costs are negative logarithms of chances. After a true step the mode is open, until
+// the direction of the next switch tells it.
+std::vector<char> LikeliestModes(const std::vector<double>& logs,
+                                 const std::vector<CodeEvent>& events, const Gap& gap) {
+  constexpr double kStepCost = 12;
+  constexpr double kStepCostOfNewCode = 5;
+  constexpr double kCostPerGap = 2.5;  // Of two readings of a step, the smaller is likelier.
+  const double rate = std::clamp(gap.rate, 0.05, 0.45);
+  const double switch_cost = std::log((1 - rate) / rate);
+  const size_t count = logs.size();
+  std::vector<std::array<char, 2>> came_from(count, {0, 1});
+  std::array<double, 2> costs = {0, 0};
+  bool has_new_code = false;
+  for (size_t i = 1, kept = 0; i < count; ++i) {
+    has_new_code |= events[i] == CodeEvent::kChanged;
+    const double jump = logs[i] - logs[kept];
+    const bool is_outlier =
+        !gap.Explains(jump) && i + 1 < count && !gap.Explains(logs[i + 1] - logs[i]);
+    if (is_outlier) continue;
+    const auto cost = [&](int from, int to) {
+      const double rest = std::abs(jump - (to - from) * gap.size);
+      const double step =
+          (has_new_code ? kStepCostOfNewCode : kStepCost) + kCostPerGap * rest / gap.size;
+      return costs[from] + (from == to ? 0 : switch_cost) +
+             std::min(rest * rest / (2 * gap.noise * gap.noise), step);
+    };
+    came_from[i] = {cost(1, 0) < cost(0, 0), cost(1, 1) <= cost(0, 1)};
+    costs = {cost(came_from[i][0], 0), cost(came_from[i][1], 1)};
+    kept = i;
+    has_new_code = false;
+  }
+  std::vector<char> modes(count);
+  modes.back() = costs[1] < costs[0];
+  for (size_t i = count - 1; i > 0; --i) modes[i - 1] = came_from[i][modes[i] != 0];
+  return modes;
+}
+
+// A run of values in one mode.
+struct Stay {
+  size_t begin = 0;
+  size_t size = 0;
+  bool is_high = false;
+};
+
+std::vector<Stay> StaysOf(const std::vector<char>& modes) {
+  std::vector<Stay> stays;
+  for (size_t i = 0; i < modes.size(); ++i) {
+    if (i == 0 || modes[i] != modes[i - 1]) stays.push_back({i, 0, modes[i] != 0});
+    ++stays.back().size;
+  }
+  return stays;
+}
+
+// Whether the stays are those of two modes, and not outliers or a few changes of one size.
+bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
+              const std::vector<CodeEvent>& events, const Gap& gap) {
+  std::array<int, 2> entries = {};  // By a jump of the gap, with no new code.
+  std::array<int, 2> long_stays = {};
+  std::array<size_t, 2> values = {};
+  std::vector<double> sizes;
+  int of_equal_code = 0;
+  for (const auto& [begin, size, is_high] : stays) {
+    long_stays[is_high] += size >= 2;
+    values[is_high] += size;
+    sizes.push_back(size);
+    if (begin == 0 || events[begin] == CodeEvent::kChanged) continue;
+    const double jump = logs[begin] - logs[begin - 1];
+    if (!gap.Matches(jump) || (jump > 0) != is_high) continue;
+    ++entries[is_high];
+    of_equal_code += events[begin] == CodeEvent::kEqual;
+  }
+  const int switches = entries[0] + entries[1];
+  if (of_equal_code < kFewestSwitchesOfEqualCode &&
+      (switches < kFewestSwitches || Median(sizes) > kLongestUsualStay)) {
+    return false;
+  }
+  if (4 * std::ranges::min(entries) < switches) return false;
+  // A mode that never lasts is a kind of outlier, unless it is common.
+  return std::ranges::min(long_stays) >= 2 ||
+         (switches > kFewestSwitches && 12 * std::ranges::min(values) >= logs.size());
+}
+
+// Whether a stay is so much longer than those before it that the series has stopped switching.
+// Those of a mode that sticks are exponential, so hardly 1 in 100 is.
+bool IsOverlong(const std::vector<Stay>& stays, size_t index) {
+  constexpr size_t kAlwaysUsual = 40;
+  constexpr size_t kTimesTheMean = 8;
+  const Stay& stay = stays[index];
+  return stay.size > kAlwaysUsual && stay.size * index > kTimesTheMean * stay.begin;
+}
+
+}  // namespace
+
+std::optional<Modes> FoldModes(std::vector<double>& logs, const std::vector<CodeEvent>& events,
+                               double min_gap) {
+  if (logs.size() < size_t{2} * kFewestSwitches) return std::nullopt;
+  const std::optional<Gap> gap = FindGap(logs, min_gap);
+  if (!gap) return std::nullopt;
+  const std::vector<Stay> stays = StaysOf(LikeliestModes(logs, events, *gap));
+  if (!AreModes(stays, logs, events, *gap)) return std::nullopt;
+  const size_t last = stays.size() - 1;
+  Modes modes = {.gap = gap->size,
+                 .switches = static_cast<int>(last),
+                 .is_current = !IsOverlong(stays, last) &&
+                               !(stays[last].is_high && IsOverlong(stays, last - 1))};
+  for (const Stay& stay : stays) {
+    // A last stay that comes long after the others, or lasts far longer, is a slowdown that happens
+    // to be as large as the gap.
+    if (!stay.is_high || (&stay == &stays.back() && !modes.is_current)) continue;
+    for (size_t i = stay.begin; i < stay.begin + stay.size; ++i) logs[i] -= gap->size;
+    modes.high_share += static_cast<double>(stay.size) / logs.size();
+  }
+  return modes;
+}
+
+}  // namespace gridmark
