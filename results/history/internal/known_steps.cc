@@ -232,9 +232,39 @@ double OutlierPool::Chance(double size) const {
 
 double OutlierPool::TrialsPerCommit() const { return std::max(trials_, 1.0); }
 
+bool IsFamiliarLevel(const Track& track, const ChangePoint& change, size_t begin, size_t end) {
+  // A level that one earlier value had is new after so many values, and any other after 20.
+  constexpr size_t kShortStay = 8;
+  constexpr size_t kFewestNovel = 3;
+  const double size = std::abs(change.after - change.before);
+  const size_t stay = end - change.last;
+  // In modes, a step of one gap may be a switch that was misread, as a card's offset can cause.
+  const bool is_suspect =
+      track.modes ? size < 1.5 * track.modes->gap
+                  : track.KnowsCode(change.first) && size > kOutlier * track.noise && stay < kLevelValues;
+  if (!is_suspect) return false;
+  const std::vector<double>& logs = track.modes ? track.unfolded : track.logs;
+  begin = std::max(begin, change.first - std::min(change.first, OutlierPool::kRecentValues));
+  end = std::min(end, change.last + 2 * kLevelValues);
+  const double tolerance = track.modes ? std::min(size, track.modes->gap) / 3
+                                       : std::min(size / 3, 3 * track.noise + size / 10);
+  // Where it has no modes, a series that often strays must have strayed to this level often.
+  const size_t enough = std::max<size_t>(stay < kShortStay || track.modes ? 1 : 2,
+                                         (change.first - begin) / (track.modes ? 25 : 40));
+  size_t novel = 0;
+  for (size_t i = change.last; i < end; ++i) {
+    novel += std::cmp_less(
+        std::count_if(logs.begin() + begin, logs.begin() + change.first,
+                      [&](double earlier) { return std::abs(earlier - logs[i]) < tolerance; }),
+        enough);
+  }
+  const size_t count = end - change.last;
+  return track.modes ? novel < std::max(kFewestNovel, count / 5) : 2 * novel <= count;
+}
+
 std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& pool,
                                         double min_size) {
-  const std::vector<ChangePoint> steps = FindSteps(track.logs, min_size);
+  std::vector<ChangePoint> steps = FindSteps(track.logs, min_size);
   std::set<size_t> places = {0, track.size()};
   bool has_moved = false;
   for (size_t i = 0, begin = 0; i < steps.size(); ++i) {
@@ -244,8 +274,16 @@ std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& p
     places.insert(begin);
   }
   ShortSteps(track, pool, min_size, places).AddAll();
-  if (!has_moved && places.size() == steps.size() + 2) return steps;
-  return MeasureSteps(track, {places.begin(), places.end()}, min_size);
+  if (has_moved || places.size() != steps.size() + 2)
+    steps = MeasureSteps(track, {places.begin(), places.end()}, min_size);
+
+  std::vector<size_t> kept = {0};
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const size_t end = i + 1 < steps.size() ? steps[i + 1].first : track.size();
+    if (!IsFamiliarLevel(track, steps[i], kept.back(), end)) kept.push_back(steps[i].first);
+  }
+  kept.push_back(track.size());
+  return kept.size() == steps.size() + 2 ? steps : MeasureSteps(track, kept, min_size);
 }
 
 }  // namespace gridmark

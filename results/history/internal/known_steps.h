@@ -30,6 +30,10 @@ class OutlierPool {
   double trials_ = 0;
 };
 
+// Whether the values from a change to before `end` are at a level that those from `begin` to the
+// change have reached too, and have not yet stayed there for long. It may then be another mode.
+bool IsFamiliarLevel(const Track& track, const ChangePoint& change, size_t begin, size_t end);
+
 // The track's steps, with levels that are logarithms. One is placed at new code, a new driver or a
 // move to another card if the values allow. A clear one at new code or a new driver is found
 // however short it is.

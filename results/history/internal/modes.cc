@@ -131,20 +131,26 @@ std::vector<Stay> StaysOf(const std::vector<char>& modes) {
 // Whether the stays are those of two modes, and not outliers or a few changes of one size.
 bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
               const std::vector<CodeEvent>& events, const Gap& gap) {
-  std::array<int, 2> entries = {};  // By a jump of the gap, with no new code.
+  const auto is_switch = [&](size_t i) {
+    const double jump = logs[stays[i].begin] - logs[stays[i].begin - 1];
+    return events[stays[i].begin] != CodeEvent::kChanged && gap.Matches(jump) &&
+           (jump > 0) == stays[i].is_high;
+  };
+  std::array<int, 2> entries = {};
+  // These count only the stays that lie between switches, or a switch and an end.
   std::array<int, 2> long_stays = {};
   std::array<size_t, 2> values = {};
   std::vector<double> sizes;
   int of_equal_code = 0;
-  for (const auto& [begin, size, is_high] : stays) {
+  for (size_t i = 0; i < stays.size(); ++i) {
+    const auto& [begin, size, is_high] = stays[i];
+    sizes.push_back(size);
+    if (i > 0 && !is_switch(i)) continue;
+    entries[is_high] += i > 0;
+    of_equal_code += events[begin] == CodeEvent::kEqual;
+    if (i + 1 < stays.size() && !is_switch(i + 1)) continue;
     long_stays[is_high] += size >= 2;
     values[is_high] += size;
-    sizes.push_back(size);
-    if (begin == 0 || events[begin] == CodeEvent::kChanged) continue;
-    const double jump = logs[begin] - logs[begin - 1];
-    if (!gap.Matches(jump) || (jump > 0) != is_high) continue;
-    ++entries[is_high];
-    of_equal_code += events[begin] == CodeEvent::kEqual;
   }
   const int switches = entries[0] + entries[1];
   if (of_equal_code < kFewestSwitchesOfEqualCode &&
@@ -153,8 +159,10 @@ bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
   }
   if (4 * std::ranges::min(entries) < switches) return false;
   // A mode that never lasts is a kind of outlier, unless it is common.
+  constexpr size_t kRarestCommon = 12;  // One value in so many.
+  const size_t rarer = std::min<size_t>(std::ranges::min(values), std::ranges::min(entries));
   return std::ranges::min(long_stays) >= 2 ||
-         (switches > kFewestSwitches && 12 * std::ranges::min(values) >= logs.size());
+         (switches > kFewestSwitches && kRarestCommon * rarer >= logs.size());
 }
 
 // Whether a stay is so much longer than those before it that the series has stopped switching.

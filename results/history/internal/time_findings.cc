@@ -43,7 +43,7 @@ class TimeFinder {
       std::vector<ChangePoint> drifts;
       AddDrifts(track_.logs, begin, end, std::log1p(2 * min_step_), drifts);
       for (const ChangePoint& drift : drifts) {
-        if (ShowsInRawTimes(drift)) list.push_back(Describe({drift, begin, end}));
+        if (ShowsInRawTimes(drift) && !IsFamiliarLevel(track_, drift, begin, end)) list.push_back(Describe({drift, begin, end}));
       }
       if (i == steps.size()) break;
       list.push_back(

@@ -70,15 +70,14 @@ class Rollout {
       if (i > 0 && track.points[i - 1]->driver == point.driver)
         calm_jumps_.push_back(std::abs(track.logs[i] - track.logs[i - 1]));
       switches_ += i > 0 && track.points[i - 1]->driver == (is_new ? old_driver_ : new_driver_);
-      const std::optional<size_t> partner = Nearest(i, is_new ? old_driver_ : new_driver_);
-      if (!partner) continue;
-      differences_.push_back((track.logs[i] - track.logs[*partner]) * (is_new ? 1 : -1));
-      ++counts_[is_new];
+      const std::vector<double> old_logs = is_new ? OldValuesNear(i) : std::vector<double>();
+      if (!old_logs.empty()) differences_.push_back(track.logs[i] - Median(old_logs));
+      counts_[is_new] += !is_new || !old_logs.empty();
     }
   }
 
   // With fewer switches, each is a plain step.
-  bool CanBeMeasured() const { return switches_ >= 3 && std::ranges::min(counts_) >= 2; }
+  bool CanBeMeasured() const { return switches_ >= 3 && std::ranges::min(counts_) >= 3; }
 
   double effect() const { return Median(differences_); }
 
@@ -104,16 +103,19 @@ class Rollout {
   }
 
  private:
-  std::optional<size_t> Nearest(size_t i, int driver) const {
-    for (size_t distance = 1; distance <= kNeighbours; ++distance) {
+  // The few nearest values under the old driver that can be compared with value `i`.
+  std::vector<double> OldValuesNear(size_t i) const {
+    constexpr size_t kEnough = 3;
+    std::vector<double> logs;
+    for (size_t distance = 1; distance <= kNeighbours && logs.size() < kEnough; ++distance) {
       for (const size_t j : {i - distance, i + distance}) {
-        if (j < track_.size() && track_.points[j]->driver == driver &&
+        if (j < track_.size() && track_.points[j]->driver == old_driver_ &&
             (!track_.code_tells || track_.points[j]->code == track_.points[i]->code)) {
-          return j;
+          logs.push_back(track_.logs[j]);
         }
       }
     }
-    return std::nullopt;
+    return logs;
   }
 
   const Track& track_;
@@ -192,7 +194,9 @@ Track MakeTrack(const Series& series, int setup, double min_size) {
     if ((track.code_tells && track.HasNewCode(i)) || track.HasNewDriver(i))
       events[i] = CodeEvent::kChanged;
   }
+  track.unfolded = track.logs;
   track.modes = FoldModes(track.logs, events, min_size);
+  if (!track.modes) track.unfolded.clear();
   if (track.modes || !track.shifts.empty()) track.noise = NoiseOf(track.logs);
   AddCardMoves(offsets, min_size, track);
   return track;

@@ -30,6 +30,7 @@ struct Track {
   std::vector<int> sources;
   std::vector<TrackShift> shifts;
   std::optional<Modes> modes;
+  std::vector<double> unfolded;  // `logs` with the switches still in. Empty without modes.
   double noise = 0;  // The deviation of one value.
 
   // False for compile times, which change with the compiler even if its output does not.
