@@ -30,7 +30,7 @@ constexpr double kBinaryChangeChance = 0.05;  // For each case at each commit.
 constexpr double kDriverUpgradeAt = 0.6;      // As a share of the commits.
 constexpr double kStepSize = 1.08;
 constexpr size_t kCommitsInOneAdd = 10;
-constexpr int64_t kTimerTick = 32;
+constexpr double kTimerTick = 32;
 constexpr char kProduct[] = "NVIDIA H100 80GB HBM3";
 
 struct SimulatedCase {
@@ -172,15 +172,15 @@ class Simulation {
     return entry;
   }
 
-  // CUPTI's times are whole ticks, but those of long kernels are not.
+  // CUPTI's times are whole ticks. On real H100s, those of long kernels are then scaled a little.
   std::vector<double> Samples(const SimulatedCase& one, double ns) {
     constexpr double kLongKernelNs = 2e5;
-    const int64_t tick = one.ns < kLongKernelNs ? kTimerTick : 1;
+    const double scale = one.ns < kLongKernelNs ? 1 : 1.0000155;
     std::vector<double> samples(
         std::clamp<int64_t>(Around(one.samples, 0.15), kFewestSamples, kMostSamples));
     for (double& sample : samples) {
       const double exact = ns * (1 + one.sample_noise * Normal());
-      sample = static_cast<double>(tick * std::llround(exact / static_cast<double>(tick)));
+      sample = std::round(scale * kTimerTick * std::round(exact / kTimerTick));
     }
     return samples;
   }
