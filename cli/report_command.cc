@@ -18,8 +18,12 @@ struct ReportFlags {
   ReportOptions options;
 };
 
+bool IsOneHistory(const std::vector<std::string>& files) {
+  return files.size() == 1 && IsDatabase(files[0]);
+}
+
 absl::StatusOr<HistoryDb> HistoryOf(const std::vector<std::string>& files) {
-  if (files.size() == 1 && IsDatabase(files[0])) return HistoryDb::Open(files[0]);
+  if (IsOneHistory(files)) return HistoryDb::Open(files[0]);
   GM_ASSIGN_OR_RETURN(std::vector<Record> records, ReadResultFiles(files));
   return HistoryOfRecords(std::move(records));
 }
@@ -31,6 +35,9 @@ absl::StatusOr<ExitCode> Report(ReportFlags flags) {
   GM_ASSIGN_OR_RETURN(const DeviceCatalog devices, DeviceCatalog::Load(flags.device_specs));
   flags.options.devices = &devices;
   GM_ASSIGN_OR_RETURN(const HistoryDb db, HistoryOf(flags.files));
+  // The page is published, and its readers have no use for this machine's folders.
+  if (IsOneHistory(flags.files))
+    flags.options.history = std::filesystem::path(flags.files[0]).filename();
   std::vector<std::string> warnings;
   GM_RETURN_IF_ERROR(WriteReport(db, flags.options, flags.output, warnings));
   PrintWarnings(warnings);

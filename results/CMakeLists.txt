@@ -68,6 +68,11 @@ gridmark_library(results
     outcome.cc
     report/analysis.cc
     report/detail_json.cc
+    report/internal/change_list.cc
+    report/internal/latest.cc
+    report/internal/spark.cc
+    report/internal/track.cc
+    report/internal/trends.cc
     report/report.cc
     report/summary_json.cc
     statistics.cc

@@ -1,15 +1,22 @@
 #include "results/report/analysis.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
+#include "absl/strings/match.h"
 #include "results/compare/internal/differences.h"
 #include "results/compare/internal/wording.h"
 #include "results/history/baseline.h"
+#include "results/report/internal/latest.h"
 
 namespace gridmark {
 namespace {
 
 constexpr int64_t kRetiredAfterMicroseconds = int64_t{30} * 24 * 3600 * 1'000'000;
+// An explanation reads four records, so only this many of the newest changes get one, and all that
+// are open.
+constexpr size_t kMostExplained = 2000;
 
 absl::StatusOr<SeriesState> StateOf(const HistoryDb& db, const History& history,
                                     const Series& series) {
@@ -22,91 +29,154 @@ absl::StatusOr<SeriesState> StateOf(const HistoryDb& db, const History& history,
   }
   state.retired = history.commits.back().time - history.commits[series.points.back().commit].time >
                   kRetiredAfterMicroseconds;
+  for (const Point& point : series.points) {
+    if (series.kind == RecordKind::kRun && point.value > 0 && !state.cards.contains(point.setup))
+      state.cards[point.setup] = FindCardOffsets(series, point.setup);
+  }
   return state;
 }
 
-absl::Status JudgeLatest(const ReportOptions& options, Analysis& analysis) {
-  CompareOptions settings = {
-      .min_effect = options.min_effect, .force = true, .window_is_base = true};
-  std::vector<Record> base;
-  std::vector<Record> next;
-  const auto add = [&](const SeriesState& state) {
-    if (!state.previous) return;
-    base.push_back(*state.previous);
-    next.push_back(state.record);
-  };
-  for (const auto& [id, compilation] : analysis.compilations) add(compilation);
-  for (const SeriesState& run : analysis.runs) {
-    add(run);
-    if (!run.previous || run.latest->value == 0) continue;
-    // The commit's time is the median of its records'.
-    const double scale =
-        run.latest->value / TimeOf(run.record).value_or(TimeSummary{1, 1, 1}).median;
-    for (double& sample : next.back().samples_ns) sample *= scale;
-    settings.history[run.series->id] =
-        WindowOf(ValuesOf(TimedPoints(*run.series, run.latest->setup, run.latest->commit)));
+// The statistics of the last compilation up to a commit, if that passed.
+absl::StatusOr<std::optional<CompileStatistics>> CompiledAt(const HistoryDb& db,
+                                                            const Analysis& analysis,
+                                                            const std::string& id, int commit) {
+  const auto compilation = analysis.compilations.find(id);
+  if (compilation == analysis.compilations.end()) return std::nullopt;
+  const Point* point = LastTried(*compilation->second.series, commit + 1);
+  if (point == nullptr) return std::nullopt;
+  GM_ASSIGN_OR_RETURN(const Record record, db.RecordOf(*point));
+  return record.compile;
+}
+
+// What differs in the kernel that moved most, between the records on the two sides of the change.
+absl::StatusOr<std::string> KernelThatMoved(const HistoryDb& db, const Analysis& analysis,
+                                            const SeriesChange& change) {
+  GM_ASSIGN_OR_RETURN(const Record base, db.RecordOf(*change.previous));
+  GM_ASSIGN_OR_RETURN(const Record next, db.RecordOf(*change.last));
+  std::vector<Difference> differences;
+  if (change.metric != ChangeMetric::kTime) {
+    if (!base.compile || !next.compile || next.compile->kernels.size() < 2) return "";
+    differences = CompileDifferences(*base.compile, *next.compile);
+    const char* metric = change.metric == ChangeMetric::kSpills ? "spill_bytes" : "registers";
+    std::erase_if(differences, [&](const Difference& one) { return one.metric != metric; });
+    return differences.empty() ? "" : DescribeDifferences(differences);
   }
-  if (next.empty()) return absl::OkStatus();
-  GM_ASSIGN_OR_RETURN(const Comparison comparison, Compare(base, next, settings));
-  for (const CaseComparison& result : comparison.cases) {
-    if (result.kind == RecordKind::kRun) analysis.verdicts[result.id] = result;
+  differences = KernelTimeDifferences({.repeats = {&base}}, {.repeats = {&next}});
+  const std::string kernel = MovedKernel(differences, change.is_worse());
+  if (differences.size() == 1) differences.clear();  // Its time is the case's.
+  GM_ASSIGN_OR_RETURN(const auto before,
+                      CompiledAt(db, analysis, base.generation_id, change.previous->commit));
+  GM_ASSIGN_OR_RETURN(const auto after,
+                      CompiledAt(db, analysis, next.generation_id, change.last->commit));
+  if (before && after)
+    std::ranges::copy(CompileDifferences(*before, *after), std::back_inserter(differences));
+  if (!kernel.empty())
+    std::erase_if(differences, [&](const Difference& one) { return one.kernel != kernel; });
+  return differences.empty() ? "" : DescribeDifferences(differences);
+}
+
+absl::Status ExplainChanges(const HistoryDb& db, Analysis& analysis) {
+  constexpr std::array kOfKernels = {ChangeMetric::kTime, ChangeMetric::kRegisters,
+                                     ChangeMetric::kSpills};
+  for (const std::vector<SeriesChange>* changes : {&analysis.fresh, &analysis.found.changes}) {
+    for (const SeriesChange& change : *changes) {
+      if (std::ranges::count(kOfKernels, change.metric) == 0) continue;
+      if (!change.is_open() && analysis.causes.size() >= kMostExplained) continue;
+      GM_ASSIGN_OR_RETURN(analysis.causes[&change], KernelThatMoved(db, analysis, change));
+    }
   }
-  for (const CompilationComparison& result : comparison.compilations)
-    analysis.compile_changes[result.id] = result;
   return absl::OkStatus();
 }
 
-// The run's record at a point, and the last of its compilation up to there.
-absl::StatusOr<std::vector<Record>> RecordsAt(const HistoryDb& db, const Analysis& analysis,
-                                              const Point& point) {
-  std::vector<Record> records(1);
-  GM_ASSIGN_OR_RETURN(records[0], db.RecordOf(point));
-  const auto compilation = analysis.compilations.find(records[0].generation_id);
-  if (compilation == analysis.compilations.end()) return records;
-  if (const Point* compiled = LastTried(*compilation->second.series, point.commit + 1)) {
-    GM_ASSIGN_OR_RETURN(records.emplace_back(), db.RecordOf(*compiled));
-  }
-  return records;
+// `min_step` is meant for run times, so each figure of a compilation keeps its own.
+HistoryChanges ChangesOfEveryMetric(const HistoryDb& db, const History& history,
+                                    const MinEffectOf& min_step) {
+  HistoryChanges found =
+      FindChanges(history, {.metrics = {ChangeMetric::kTime, ChangeMetric::kFailures},
+                            .min_step = min_step,
+                            .record_of = [&](const Point& point) { return db.RecordOf(point); }});
+  const HistoryChanges compiled =
+      FindChanges(history, {.metrics = {ChangeMetric::kCompileTime, ChangeMetric::kRegisters,
+                                        ChangeMetric::kSpills, ChangeMetric::kSize}});
+  std::vector<SeriesChange> changes;
+  std::ranges::merge(found.changes, compiled.changes, std::back_inserter(changes),
+                     [](const SeriesChange& a, const SeriesChange& b) {
+                       return a.first->commit > b.first->commit;
+                     });
+  found.changes = std::move(changes);
+  return found;
 }
 
-absl::StatusOr<std::string> CauseOf(const HistoryDb& db, const Analysis& analysis,
-                                    const SeriesChange& change) {
-  GM_ASSIGN_OR_RETURN(const std::vector<Record> base, RecordsAt(db, analysis, *change.previous));
-  GM_ASSIGN_OR_RETURN(const std::vector<Record> next, RecordsAt(db, analysis, *change.last));
-  GM_ASSIGN_OR_RETURN(const Comparison comparison, Compare(base, next, {.force = true}));
-  for (CaseComparison result : comparison.cases) {
-    if (result.kind != RecordKind::kRun) continue;
-    // The whole series has shown the change already, whatever these two records say alone.
-    result.verdict = change.ratio() > 1 ? Verdict::kRegressed : Verdict::kImproved;
-    result.moved_kernel = MovedKernel(result.differences, change.ratio() > 1);
-    return Explanation(result);
+void AttachFindings(Analysis& analysis) {
+  std::map<const Series*, SeriesState*> states;
+  for (SeriesState& run : analysis.runs) states[run.series] = &run;
+  for (auto& [id, compilation] : analysis.compilations) states[compilation.series] = &compilation;
+  const HistoryChanges& found = analysis.found;
+  for (auto change = found.changes.rbegin(); change != found.changes.rend(); ++change) {
+    SeriesState& state = *states.at(change->series);
+    if (change->metric == ChangeMetric::kTime || change->metric == ChangeMetric::kCompileTime)
+      state.changes.push_back(&*change);
+    if (change->metric == ChangeMetric::kFailures)
+      state.failure = change->is_worse() && !change->recovered ? &*change : nullptr;
   }
-  return "";
+  for (const FlakySeries& flaky : found.flaky) states.at(flaky.series)->flaky = &flaky;
+  for (const TwoModeSeries& modes : found.two_modes) states.at(modes.series)->modes = &modes;
+}
+
+void SplitRunNames(Analysis& analysis) {
+  std::map<std::pair<std::string, std::string>, std::string> compilers;  // By target and config.
+  for (SeriesState& run : analysis.runs) {
+    const auto compilation = analysis.compilations.find(run.record.generation_id);
+    const bool is_compiled = compilation != analysis.compilations.end();
+    run.parts = SplitRun(run.record, is_compiled ? compilation->second.series->name : "");
+    const RunParts& parts = run.parts;
+    if (!parts.target.empty() && !parts.compiler.empty() &&
+        !absl::StrContains(run.record.name, " by " + parts.compiler)) {
+      compilers[{parts.target, parts.config}] = parts.compiler;
+    }
+  }
+  // A case that failed early names no compiler. It must not drop out of its compiler's group.
+  for (SeriesState& run : analysis.runs) {
+    if (run.parts.compiler.empty())
+      run.parts.compiler = compilers[{run.parts.target, run.parts.config}];
+  }
 }
 
 }  // namespace
+
+const CardOffset* SeriesState::CardOf(const Point& point) const {
+  const auto offsets = cards.find(point.setup);
+  return offsets == cards.end() ? nullptr : offsets->second.Find(point.card);
+}
+
+double SeriesState::LevelOf(const Point& point) const {
+  const CardOffset* card = CardOf(point);
+  return card == nullptr ? point.value : point.value / std::exp(card->log_ratio);
+}
+
+std::vector<double> SeriesState::LevelsOf(absl::Span<const Point* const> points) const {
+  std::vector<double> levels(points.size());
+  std::ranges::transform(points, levels.begin(),
+                         [&](const Point* point) { return LevelOf(*point); });
+  return levels;
+}
 
 absl::Status Analyze(const HistoryDb& db, const ReportOptions& options, Analysis& analysis,
                      std::vector<std::string>& warnings) {
   GM_ASSIGN_OR_RETURN(const MinEffectOf min_step, CompileMinEffect(options.min_step));
   GM_ASSIGN_OR_RETURN(analysis.history, db.Load(options.repository, warnings));
   if (analysis.history.series.empty()) return absl::OkStatus();
-  analysis.found = FindChanges(analysis.history, RecordKind::kRun, min_step);
+  analysis.found = ChangesOfEveryMetric(db, analysis.history, min_step);
   warnings.insert(warnings.end(), analysis.found.warnings.begin(), analysis.found.warnings.end());
-
-  std::map<const Series*, std::vector<const SeriesChange*>> changes;
-  for (const SeriesChange& change : analysis.found.changes)
-    changes[change.series].push_back(&change);
   for (const Series& series : analysis.history.series) {
     GM_ASSIGN_OR_RETURN(SeriesState state, StateOf(db, analysis.history, series));
-    state.changes.assign(changes[&series].rbegin(), changes[&series].rend());
     (series.kind == RecordKind::kRun ? analysis.runs.emplace_back()
                                      : analysis.compilations[series.id]) = std::move(state);
   }
-  for (const SeriesChange& change : analysis.found.changes) {
-    GM_ASSIGN_OR_RETURN(analysis.causes[&change], CauseOf(db, analysis, change));
-  }
-  return JudgeLatest(options, analysis);
+  AttachFindings(analysis);
+  SplitRunNames(analysis);
+  GM_RETURN_IF_ERROR(JudgeLatest(db, options, analysis));
+  return ExplainChanges(db, analysis);
 }
 
 }  // namespace gridmark

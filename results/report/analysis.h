@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "results/compare/by_model.h"
+#include "results/history/card_offsets.h"
 #include "results/history/history_changes.h"
 #include "results/report/report.h"
 
@@ -18,7 +20,22 @@ struct SeriesState {
   Record record;                  // Of `latest`.
   std::optional<Record> previous;
   bool retired = false;                      // It has had no record for 30 days.
-  std::vector<const SeriesChange*> changes;  // The oldest first.
+  std::vector<const SeriesChange*> changes;  // Of its time or compile time, the oldest first.
+
+  const SeriesChange* failure =
+      nullptr;  // The change with which it began to fail, if it still does.
+  const FlakySeries* flaky = nullptr;
+  const TwoModeSeries* modes = nullptr;
+  // Of a run.
+  RunParts parts = {};
+  std::map<int, CardOffsets> cards = {};  // By setup.
+
+  // What is known of the point's card, or null.
+  const CardOffset* CardOf(const Point& point) const;
+
+  // The point's time as it would be on the series' usual card.
+  double LevelOf(const Point& point) const;
+  std::vector<double> LevelsOf(absl::Span<const Point* const> points) const;
 };
 
 // It points into itself, so it stays where it was made.
@@ -35,6 +52,8 @@ struct Analysis {
   // Each series' latest result against the commits before it.
   std::map<std::string, CaseComparison> verdicts;
   std::map<std::string, CompilationComparison> compile_changes;
+  // Slowdowns of the last few commits, which are too new to be among those `found`.
+  std::vector<SeriesChange> fresh;
 };
 
 absl::Status Analyze(const HistoryDb& db, const ReportOptions& options, Analysis& analysis,

@@ -6,6 +6,8 @@
 #include "results/compare/internal/differences.h"
 #include "results/compare/noise.h"
 #include "results/report/analysis.h"
+#include "results/report/internal/change_list.h"
+#include "results/report/internal/track.h"
 #include "results/statistics.h"
 #include "support/json.h"
 #include "support/shell.h"
@@ -21,15 +23,10 @@ Json BriefList(const std::vector<double>& values) {
   return list;
 }
 
-Json PointsJson(const std::vector<const Point*>& points) {
-  std::vector<int> commits(points.size());
-  std::ranges::transform(points, commits.begin(), &Point::commit);
-  return {{"commits", commits}, {"values", BriefList(ValuesOf(points))}};
-}
-
 // The corners of the band of two deviations around the series' level: commit, low and high.
-Json Band(const SeriesState& run, const std::vector<const Point*>& points) {
-  const std::vector<double> logs = Logarithms(ValuesOf(points));
+Json Band(const SeriesState& run, const std::vector<const SeriesChange*>& changes,
+          const std::vector<const Point*>& points) {
+  const std::vector<double> logs = Logarithms(run.LevelsOf(points));
   const std::optional<Noise> overall = NoiseOfSeries(logs);
   Json corners = Json::array();
   if (!overall) return corners;
@@ -45,9 +42,9 @@ Json Band(const SeriesState& run, const std::vector<const Point*>& points) {
     }
   };
   const auto index = [&](const Point* point) {
-    return std::ranges::find(points, point) - points.begin();
+    return std::ranges::lower_bound(points, point->commit, {}, &Point::commit) - points.begin();
   };
-  for (const SeriesChange* change : run.changes) {
+  for (const SeriesChange* change : changes) {
     if (change->first->setup != points[0]->setup) continue;
     add_level(index(change->first));
     begin = index(change->last);
@@ -56,22 +53,39 @@ Json Band(const SeriesState& run, const std::vector<const Point*>& points) {
   return corners;
 }
 
-Json HistoryJson(const SeriesState& run) {
+Json HistoryJson(const Analysis& analysis, const SeriesState& run) {
   int setup = 0;
   for (const Point& point : run.series->points) {
     if (point.value > 0) setup = point.setup;
   }
-  std::vector<const Point*> others;
-  std::vector<int> failures;
-  for (const Point& point : run.series->points) {
-    if (point.value > 0 && point.setup != setup) others.push_back(&point);
-    if (IsFailure(point.status)) failures.push_back(point.commit);
+  std::vector<const SeriesChange*> changes = run.changes;
+  for (const SeriesChange& change : analysis.fresh) {
+    if (change.series == run.series) changes.push_back(&change);
   }
-  const std::vector<const Point*> points = TimedPoints(*run.series, setup);
-  return {{"points", PointsJson(points)},
-          {"others", PointsJson(others)},
-          {"failures", failures},
-          {"band", Band(run, points)}};
+  return {{"track", Tracks(run).Between(0, INT32_MAX)},
+          {"marks", MarksJson(EnvironmentMarks(*run.series))},
+          {"band", Band(run, changes, TimedPoints(*run.series, setup))}};
+}
+
+// For each count that has ever changed: the commits at which it did and the last, with its values.
+Json CompileSteps(const Series& compilation) {
+  Json steps = Json::object();
+  for (const ChangeMetric metric :
+       {ChangeMetric::kRegisters, ChangeMetric::kSpills, ChangeMetric::kSize}) {
+    std::vector<std::pair<int, int64_t>> corners;
+    int last = 0;
+    for (const Point& point : compilation.points) {
+      const int64_t count = CountOf(point, metric);
+      if (count < 0) continue;
+      if (corners.empty() || corners.back().second != count)
+        corners.emplace_back(point.commit, count);
+      last = point.commit;
+    }
+    if (corners.size() < 2) continue;
+    if (corners.back().first != last) corners.emplace_back(last, corners.back().second);
+    steps[std::string(ChangeMetricName(metric))] = corners;
+  }
+  return steps;
 }
 
 Json KernelsJson(const SeriesState& run, const SeriesState* compilation) {
@@ -109,6 +123,7 @@ Json Facts(const Record& record) {
   };
   add("ID", record.id);
   add("Hardware", record.device.product);
+  add("Card", record.device.uuid);
   add("Driver", record.driver);
   add("Timing", MethodOf(record));
   if (record.compiler) add("Compiler", record.compiler->name + " " + record.compiler->version);
@@ -144,7 +159,7 @@ Json DetailJson(const Analysis& analysis, const SeriesState& run, const ReportOp
   const auto samples = [](const auto& holder) {
     return holder ? BriefList(Thin(holder->samples_ns, kMaxSamples)) : Json::array();
   };
-  Json json = HistoryJson(run);
+  Json json = HistoryJson(analysis, run);
   json.update({{"samples", samples(&record)},
                {"sample_count", record.samples_ns.size()},
                {"previous_samples", samples(run.previous)},
@@ -152,9 +167,12 @@ Json DetailJson(const Analysis& analysis, const SeriesState& run, const ReportOp
                {"kernels", KernelsJson(run, compilation)},
                {"facts", Facts(record)},
                {"command", Command(record, options)}});
-  if (compilation != nullptr)
-    json["compile_times"] =
-        PointsJson(TimedPoints(*compilation->series, compilation->latest->setup));
+  if (run.previous && !record.device.uuid.empty() && !run.previous->device.uuid.empty())
+    json["previous_on_other_card"] = run.previous->device.uuid != record.device.uuid;
+  if (compilation != nullptr) {
+    json["compile_track"] = Tracks(*compilation).Between(0, INT32_MAX);
+    json["compile_steps"] = CompileSteps(*compilation->series);
+  }
   return json;
 }
 

@@ -20,6 +20,7 @@ struct ReportOptions {
   const DeviceCatalog* devices = nullptr;             // For the roofs of the roofline plot.
   MinEffect min_effect;                               // For the latest results.
   MinEffect min_step = {.general = kDefaultMinStep};  // For lasting changes.
+  std::string history = {};  // The history's file, for the command that compares two commits.
 };
 
 // A history in memory. Records that name no commit count as "run 1", "run 2" and so on, where a run

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "absl/strings/str_format.h"
 #include "results/compare/internal/wording.h"
+#include "results/compare/noise.h"
 #include "results/outcome.h"
 #include "results/report/analysis.h"
+#include "results/report/internal/change_list.h"
 #include "results/statistics.h"
 #include "support/json.h"
 #include "support/resources.h"
@@ -13,35 +16,15 @@
 namespace gridmark {
 namespace {
 
-constexpr size_t kSparkPoints = 48;
 constexpr size_t kMaxErrorBytes = 4000;
+constexpr size_t kNoisePoints = 200;  // The last of a series, from which its noise is taken.
 
-// The last values, reaching back to before the oldest open slowdown. Each is the median of a block.
-Json Spark(const SeriesState& run) {
-  const std::vector<const Point*> points = TimedPoints(*run.series, run.latest->setup);
-  size_t count = kSparkPoints;
-  for (const SeriesChange* change : run.changes) {
-    const size_t since = points.end() - std::ranges::find(points, change->first);
-    if (change->is_open()) count = std::max(count, since * 3 / 2);
-  }
-  const std::vector<double> all = ValuesOf(points);
-  const absl::Span<const double> values = absl::MakeSpan(all).last(std::min(count, all.size()));
-  const size_t blocks = std::min(values.size(), kSparkPoints);
-  Json spark = Json::array();
-  for (size_t i = 0; i < blocks; ++i) {
-    const size_t begin = values.size() * i / blocks;
-    spark.push_back(Brief(Median(values.subspan(begin, values.size() * (i + 1) / blocks - begin))));
-  }
-  return spark;
-}
-
-// The first of the last commits for which `holds` is true without a break.
-template <typename Predicate>
-int Since(const SeriesState& state, Predicate holds) {
+// The commit since which it has failed without a break.
+int FailingSince(const SeriesState& state) {
   const Point* first = state.latest;
   for (const Point* point = first; point != state.series->points.data();) {
     if ((--point)->status == RecordStatus::kSkipped) continue;
-    if (!holds(*point)) break;
+    if (!IsFailure(point->status)) break;
     first = point;
   }
   return first->commit;
@@ -56,47 +39,71 @@ Json StateJson(const SeriesState& state) {
                {"commit", state.latest->commit}};
   if (!record.error.empty()) json["error"] = record.error.substr(0, kMaxErrorBytes);
   if (state.retired) json["retired"] = true;
-  if (IsFailure(record.status))
-    json["since"] = Since(state, [](const Point& point) { return IsFailure(point.status); });
+  if (IsFailure(record.status)) json["since"] = FailingSince(state);
+  if (state.failure != nullptr) json.update(MarkJson(*state.failure));
+  if (const FlakySeries* flaky = state.flaky) {
+    json["flaky"] = {{"failed", flaky->failures},
+                     {"tried", flaky->tries},
+                     {"last", flaky->last_failure->commit}};
+  }
   return json;
 }
 
-void AddVerdict(const Analysis& analysis, const SeriesState& run, const CaseComparison& result,
-                Json& json) {
-  json["verdict"] = std::string(VerdictName(result.verdict));
-  if (!result.ratio) return;
+Json VerdictJson(const CaseComparison& result) {
+  Json json = {{"verdict", std::string(VerdictName(result.verdict))}};
+  if (!result.ratio) return json;
   json.update({{"ratio", Brief(result.ratio->value)},
                {"low", Brief(result.ratio->low)},
-               {"high", Brief(result.ratio->high)},
-               {"base", Brief(*result.base_ns)}});
-  if (result.verdict != Verdict::kRegressed) return;
-  const double middle = std::sqrt(*result.base_ns * *result.new_ns);
-  const int since = Since(run, [&](const Point& point) {
-    return point.value > middle && point.setup == run.latest->setup;
-  });
-  const bool is_known = std::ranges::any_of(run.changes, [&](const SeriesChange* change) {
-    return change->ratio() > 1 && change->last->commit >= since - 1;
-  });
-  const bool is_expected =
-      std::ranges::any_of(analysis.history.expectations, [&](const Expectation& mark) {
-        return mark.commit == analysis.history.commits[since].name &&
-               (mark.id.empty() || mark.id == result.id);
-      });
-  if (!is_known && !is_expected)
-    json.update({{"fresh", true}, {"since", since}, {"why", Explanation(result)}});
+               {"high", Brief(result.ratio->high)}});
+  return json;
 }
 
-Json RunJson(const Analysis& analysis, const SeriesState& run) {
+// What the first screen needs of a run's changes, since it does not load them.
+void AddTotals(const SeriesState& run, Json& json) {
+  double lasting = 1;
+  int speed_ups = 0;
+  for (const SeriesChange* change : run.changes) {
+    if (change->excused) continue;
+    lasting *= change->ratio();
+    speed_ups += !change->is_worse() && !change->is_recovery() &&
+                 change->cause.kind != Cause::Kind::kEnvironment;
+  }
+  // A slowdown and its revert leave a little noise.
+  if (run.changes.size() > 1 && std::abs(std::log(lasting)) < kDefaultMinStep) lasting = 1;
+  if (lasting != 1) json["lasting"] = Brief(lasting);
+  if (speed_ups > 0) json["speed_ups"] = speed_ups;
+}
+
+// The deviation of the logarithm of one run's time.
+double NoiseOfRun(const SeriesState& run) {
+  const std::vector<const Point*> points = TimedPoints(*run.series, run.latest->setup);
+  const auto last = absl::MakeSpan(points).last(std::min(points.size(), kNoisePoints));
+  const std::optional<Noise> noise = NoiseOfSeries(Logarithms(run.LevelsOf(last)));
+  return noise ? noise->deviation : kAssumedRatioNoise.deviation / std::numbers::sqrt2;
+}
+
+Json RunJson(const Analysis& analysis, const SeriesState& run, double min_effect) {
   const Record& record = run.record;
   Json json = StateJson(run);
-  json.update({{"tags", record.tags}, {"generation", record.generation_id}});
+  json.update({{"tags", record.tags},
+               {"generation", record.generation_id},
+               {"card", run.latest->card},
+               {"noise", Brief(NoiseOfRun(run))},
+               {"min_effect", min_effect},
+               {"parts",
+                {{"work", run.parts.Work()},
+                 {"compiler", run.parts.compiler},
+                 {"config", run.parts.config},
+                 {"tuned", run.parts.tuned},
+                 {"device", run.parts.device}}}});
   if (run.series->points.back().unchanged) json["unchanged"] = true;
-  if (const auto found = analysis.verdicts.find(record.id); found != analysis.verdicts.end()) {
-    AddVerdict(analysis, run, found->second, json);
-  }
+  if (run.modes != nullptr) json["modes"] = {Brief(run.modes->low), Brief(run.modes->high)};
+  if (const auto found = analysis.verdicts.find(record.id); found != analysis.verdicts.end())
+    json.update(VerdictJson(found->second));
+  AddTotals(run, json);
   const std::optional<TimeSummary> time = TimeOf(record);
   if (!time) return json;
-  json.update({{"time", Brief(run.latest->value)}, {"spark", Spark(run)}});
+  json["time"] = Brief(run.latest->value);
   if (record.flops_per_second > 0) json["flops"] = Brief(record.flops_per_second);
   if (record.bytes_per_second > 0) json["bytes"] = Brief(record.bytes_per_second);
   if (record.roofline)
@@ -137,16 +144,13 @@ Json CompilationJson(const Analysis& analysis, const SeriesState& state) {
   return json;
 }
 
-Json ChangeList(const Analysis& analysis) {
-  std::map<const Series*, size_t> indexes;
-  for (const SeriesState& run : analysis.runs) indexes.emplace(run.series, indexes.size());
+Json CommitsJson(const History& history) {
   Json list = Json::array();
-  for (const SeriesChange& change : analysis.found.changes) {
-    Json json = {{"run", indexes[change.series]},       {"commit", change.first->commit},
-                 {"previous", change.previous->commit}, {"last", change.last->commit},
-                 {"before", Brief(change.before)},      {"after", Brief(change.after)},
-                 {"recovered", change.recovered},       {"why", analysis.causes.at(&change)}};
-    if (change.expectation) json["expected"] = *change.expectation;
+  for (const Commit& commit : history.commits) {
+    Json json = {{"name", commit.name}, {"time", commit.time / 1000}};
+    if (!commit.subject.empty()) json["subject"] = commit.subject;
+    if (!commit.author.empty()) json["author"] = commit.author;
+    if (commit.unmeasured_count > 0) json["unmeasured_count"] = commit.unmeasured_count;
     list.push_back(std::move(json));
   }
   return list;
@@ -207,11 +211,13 @@ Json Brief(double value) {
 
 Json SummaryJson(const Analysis& analysis, const ReportOptions& options,
                  const std::vector<std::string>& warnings) {
-  Json commits = Json::array();
-  for (const Commit& commit : analysis.history.commits)
-    commits.push_back({{"name", commit.name}, {"time", commit.time / 1000}});
+  const absl::StatusOr<MinEffectOf> min_effect = CompileMinEffect(options.min_effect);
   Json runs = Json::array();
-  for (const SeriesState& run : analysis.runs) runs.push_back(RunJson(analysis, run));
+  for (const SeriesState& run : analysis.runs) {
+    runs.push_back(
+        RunJson(analysis, run,
+                min_effect.ok() ? (*min_effect)(run.series->name) : options.min_effect.general));
+  }
   Json compilations = Json::array();
   for (const auto& [id, state] : analysis.compilations)
     compilations.push_back(CompilationJson(analysis, state));
@@ -219,10 +225,13 @@ Json SummaryJson(const Analysis& analysis, const ReportOptions& options,
           {"version", std::string(Version())},
           {"commit_url", options.commit_url},
           {"warnings", warnings},
-          {"commits", commits},
+          {"history", options.history},
+          {"commits", CommitsJson(analysis.history)},
+          {"cards", analysis.history.cards},
+          {"drivers", analysis.history.drivers},
           {"runs", runs},
           {"compilations", compilations},
-          {"changes", ChangeList(analysis)},
+          {"open", ChangeListJson(analysis, /*only_open=*/true)},
           {"missing", MissingDevices(analysis)},
           {"roofs", Roofs(analysis, options.devices)}};
 }

@@ -1,14 +1,24 @@
 // The page's data, and the view, which lives in the address so that a link keeps it.
 
 const data = JSON.parse(document.getElementById("summary").textContent);
-data.runs.forEach((run, index) => Object.assign(run, {index, changes: []}));
-for (const change of data.changes) {
-  change.run = data.runs[change.run];
-  change.ratio = change.after / change.before;
-  change.drift = change.last !== change.commit;
-  change.open = change.ratio > 1 && !change.recovered && change.expected === undefined;
-  change.run.changes.push(change);
+data.runs.forEach((run, index) => (run.index = index));
+
+// Gives the changes of a list their series, and the commits the unmeasured ones that came with it.
+function adoptChanges({changes, unmeasured}) {
+  for (const [index, commits] of unmeasured) data.commits[index].unmeasured = commits;
+  return changes.map((change) => ({
+    ...change,
+    run: data.runs[change.run],
+    series: data.runs[change.run] ?? data.compilations[change.compilation],
+    ratio: change.after / change.before,
+    drift: change.last !== change.commit,
+    // No commit answers for it.
+    environment: change.cause.kind === "environment" || change.excused === true,
+  }));
 }
+
+// The regressions that still stand. The rest of the changes are loaded when a page needs them.
+const openChanges = adoptChanges(data.open);
 
 const view = () => new URLSearchParams(location.hash.slice(1));
 
@@ -22,8 +32,13 @@ function address(settings) {
   return "#" + next;
 }
 
-const pageAddress = (page) => address({page, case: "", sort: "", all: ""});
-const caseAddress = (run) => address({page: "", case: run.id, sort: "", all: ""});
+// The address of another page. Only the filters go along.
+function pageAddress(page, settings = {}) {
+  const dropped = [...view().keys()].filter((key) => !["q", "device", "tag"].includes(key));
+  return address({...Object.fromEntries(dropped.map((key) => [key, ""])), page, ...settings});
+}
+
+const caseAddress = (run) => pageAddress("", {case: run.id});
 
 const isFailure = (item) => item.status !== "ok" && item.status !== "skipped";
 
@@ -33,8 +48,8 @@ function nameFilter() {
 }
 
 // The runs that the filters leave.
-function shownRuns() {
-  const [device, tag, matches] = [view().get("device"), view().get("tag"), nameFilter()];
+function shownRuns(device = view().get("device")) {
+  const [tag, matches] = [view().get("tag"), nameFilter()];
   return data.runs.filter((run) =>
     matches(run) && (!device || run.device === device) && (!tag || run.tags.includes(tag)));
 }
@@ -45,9 +60,10 @@ function shownCompilations() {
   return data.compilations.filter((compilation) => generations.has(compilation.id));
 }
 
-function changesOf(runs) {
-  const shown = new Set(runs);
-  return data.changes.filter((change) => shown.has(change.run));
+// The changes of the runs and compilations that the filters leave.
+function shownChanges(changes) {
+  const shown = new Set([...shownRuns(), ...shownCompilations()]);
+  return changes.filter((change) => shown.has(change.series));
 }
 
 // A map from each key to its items, in order of first appearance.
@@ -61,24 +77,4 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-const chunks = new Map();
-
-// Called by each file of gridmark-data.
-function receiveChunk(index, details) {
-  chunks.set(index, details);
-}
-
-async function detailOf(run) {
-  const index = Math.floor(run.index / data.runs_per_chunk);
-  const inline = document.getElementById(`chunk-${index}`);
-  if (inline && !chunks.has(index)) receiveChunk(index, JSON.parse(inline.textContent));
-  if (!chunks.has(index)) {
-    const src = `gridmark-data/${data.details_hash}-${index}.js`;
-    await new Promise((onload, reject) => {
-      const onerror = () => reject(new Error(
-        "The folder gridmark-data is not beside this page, or the report was replaced: reload."));
-      document.head.append(element("script", {src, onload, onerror}));
-    });
-  }
-  return chunks.get(index)[run.index % data.runs_per_chunk];
-}
+const runsOfCompilation = groupBy(data.runs, (run) => run.generation);

@@ -2,6 +2,8 @@
 
 function scaled(value, step, units, digits) {
   let index = 0;
+  // Rounding comes first, so that 999.99 ns reads as 1 µs.
+  if (step === 1000) value = Number(value.toPrecision(digits));
   for (; value >= step && index + 1 < units.length; ++index) value /= step;
   return `${Number(value.toPrecision(digits))} ${units[index]}`;
 }
@@ -21,10 +23,22 @@ function formatChange(ratio) {
   return `${Number(text) === 0 ? "" : ratio > 1 ? "+" : "−"}${text}%`;
 }
 
-function commitName(index) {
-  const name = data.commits[index]?.name ?? "";
-  return /^[0-9a-f]{12,}$/.test(name) && /[a-f]/.test(name) ? name.slice(0, 10) : name;
-}
+// A sentence that Gridmark worded for a terminal, with the page's units and arrows.
+const typeset = (text = "") => text.replace(/(\d) us\b/g, "$1 µs").replaceAll(" -> ", " → ");
+
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const clipped = (text, length) => ([...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text);
+
+const shortName = (name) => (/^[0-9a-f]{12,}$/.test(name) && /[a-f]/.test(name) ? name.slice(0, 10) : name);
+const commitName = (index) => shortName(data.commits[index]?.name ?? "");
+
+// A UUID's start tells the cards of a fleet apart.
+const cardName = (index) => data.cards[index].replace(/^((?:GPU-|MIG-)?[0-9a-f]{8})(-[0-9a-f]+){4}$/i, "$1") || "unknown card";
+const driverName = (index) => data.drivers[index] || "unknown driver";
+
+// Words as a line that a POSIX shell splits into the same words.
+const shellCommand = (words) =>
+  words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 
 const commitDate = (index) => new Date(data.commits[index].time).toISOString().slice(0, 10);
 
@@ -33,5 +47,7 @@ const geometricMean = (values) =>
 
 const extent = (values) => values.reduce(
   ([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+
+const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
 
 const byName = new Intl.Collator("en", {numeric: true}).compare;

@@ -1,26 +1,12 @@
-// The pages that are lists: changes, speed against the baseline, compilations, failures and leaderboards.
+// The pages that are lists: speed against the baseline, compilations, failures and leaderboards.
 
 const caseColumn = {title: "Case", cell: caseLink};
-
-function changesPage() {
-  const kinds = {
-    open: (change) => change.open,
-    faster: (change) => change.ratio < 1,
-    expected: (change) => change.expected !== undefined,
-  };
-  const [, keep] = Object.entries(kinds).find(([name]) => name === view().get("kind")) ?? ["", () => true];
-  const changes = changesOf(shownRuns()).filter(keep);
-  return element("section.card", {},
-    element("div.heading", {}, element("h2", {}, counted(changes.length, "change")),
-      menu("kind", "Kind of change", [["", "All"], ["open", "Lasting slowdowns"], ["faster", "Speed-ups"], ["expected", "Expected"]])),
-    changes.length === 0 && note("A change is listed here once it has lasted for about four commits."),
-    changeGroups(changes, "changes", {groups: 30, rows: 8}));
-}
 
 function baselinePage() {
   const runs = shownRuns().filter((run) => run.speed && !run.retired).sort((a, b) => a.speed - b.speed);
   if (runs.length === 0) return card("Speed against the baseline", note("No case has one. gridmark run --baseline measures it."));
-  const fastest = Math.max(1, runs.at(-1).speed);
+  // A case that is far faster than the rest fills its bar, and does not shrink the others.
+  const fastest = Math.max(1, Math.min(runs.at(-1).speed, 2 * runs[(runs.length - 1) >> 1].speed));
   return [
     tiles([...groupBy(runs, (run) => `${run.baseline} on ${run.device}`)].map(([name, members]) =>
       [formatSpeed(geometricMean(members.map((run) => run.speed))), `${name}, geometric mean of ${members.length}`])),
@@ -48,20 +34,26 @@ const compileColumns = [
 function compilePage() {
   const compilations = shownCompilations().filter((one) => !one.retired).sort((a, b) => byName(a.name, b.name));
   if (compilations.length === 0) return card("Compilations", note("There are no compile records."));
-  const runsOf = groupBy(data.runs, (run) => run.generation);
-  const name = (one) => runsOf.has(one.id) ? element("a", {href: caseAddress(runsOf.get(one.id)[0])}, one.name) : one.name;
   const total = (key) => compilations.reduce((sum, one) => sum + (one[key] ?? 0), 0);
   const spilling = compilations.filter((one) => one.spills > 0).length;
   return [
     tiles([[formatTime(total("cpu_time"), 3), "CPU time to compile"], [formatBytes(total("size")), "of binaries"],
            [String(total("kernels")), "kernels"], [String(spilling), "with spills", spilling > 0 ? "warn" : ""]]),
     card("Compilations", table([
-      {title: "Compilation", cell: name},
+      {title: "Compilation", cell: caseLink},
       ...compileColumns,
       {title: "Against the commit before",
-       cell: (one) => isFailure(one) ? element("span.bad", {}, formatStatus(one.status)) : one.changed?.replaceAll("->", "→")},
+       cell: (one) => isFailure(one) ? element("span.bad", {}, formatStatus(one.status)) : typeset(one.changed)},
     ], compilations, {sortable: true})),
   ];
+}
+
+function modesCard(runs) {
+  const switching = runs.filter((run) => run.modes);
+  return switching.length > 0 && card("Two modes",
+    note("These switch between two speeds by themselves, so a jump from one to the other is not a change."),
+    table([caseColumn, {title: "Speeds", cell: (run) => run.modes.map((time) => formatTime(time)).join(" and ")}],
+      switching, {key: "modes"}));
 }
 
 function failuresPage() {
@@ -72,6 +64,8 @@ function failuresPage() {
   return [
     card("Failing", failures.length === 0 && note("Nothing fails."),
       limited(failures, 50, "failing", (some) => some.map((item) => failureRow(item, true)))),
+    flakyCard(runs, 50),
+    modesCard(runs),
     missingCard(),
     skipped.length > 0 && card("Skipped", table([caseColumn, {title: "Why", cell: reason}], skipped)),
   ];

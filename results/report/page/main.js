@@ -3,6 +3,9 @@
 const pages = new Map([
   ["", ["Overview", overviewPage]],
   ["changes", ["Changes", changesPage]],
+  ["trends", ["Trends", trendsPage]],
+  ["commits", ["Two commits", twoCommitsPage]],
+  ["models", ["By model", byModelPage]],
   ["roofline", ["Roofline", rooflinePage]],
   ["baseline", ["Baseline", baselinePage]],
   ["compile", ["Compile", compilePage]],
@@ -17,7 +20,7 @@ if (data.boards.length > 0 && data.runs.length === 0) {
 const navigation = element("nav");
 const menus = element("span.filters");
 const search = element("input", {
-  type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name",
+  type: "search", placeholder: "Filter cases", ariaLabel: "Filter by name",
   oninput() {
     history.replaceState(null, "", address({q: search.value, case: ""}));
     render();
@@ -43,9 +46,11 @@ async function render() {
                         ...filterMenu("tag", "All tags", data.runs.flatMap((run) => run.tags)));
   search.value = view().get("q") ?? "";
 
-  const content = id
-    ? await casePage(id).catch((error) => card("This case cannot be shown", note(error.message)))
-    : pages.get(page)[1]();
+  const draw = async () => (id ? casePage(id) : pages.get(page)[1]());
+  const content = await draw().catch((error) => {
+    console.error(error);
+    return card("This page cannot be shown", note(error.message));
+  });
   if (turn !== renderCount) return;
   document.querySelector("main").replaceWith(element("main", {}, content));
   drawCharts();

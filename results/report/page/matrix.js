@@ -5,8 +5,8 @@ const changeHeat = (ratio) => Math.log(ratio) / Math.log(1.2);
 const measures = {
   lasting: {
     label: "Lasting change",
-    help: "All steps and drifts of the history together.",
-    value: (run) => run.time && run.changes.reduce((total, change) => total * change.ratio, 1),
+    help: "All steps and drifts of the history together. A slowdown and its revert cancel out.",
+    value: (run) => run.time && (run.lasting ?? 1),
     text: (ratio) => (ratio === 1 ? "steady" : formatChange(ratio)),
     heat: changeHeat,
   },
@@ -58,7 +58,7 @@ function matrixCard(allRuns) {
   if (runs.length === 0) return card("Matrix", note("No measured case matches."));
 
   const offered = Object.keys(measures).filter((key) =>
-    key === "time" || (key === "lasting" ? data.changes.length > 0 : data.runs.some(measures[key].value)));
+    key === "time" || (key === "lasting" ? data.runs.some((run) => run.lasting) : data.runs.some(measures[key].value)));
   const key = offered.includes(view().get("colour")) ? view().get("colour") : offered[0];
   const measure = measures[key];
   const paint = (heat) => tint(heat > 0 ? "bad" : "good", 0.1 + 0.45 * Math.min(Math.abs(heat), 1));

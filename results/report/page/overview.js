@@ -1,37 +1,4 @@
-// The first screen: what got slower, and since which commit.
-
-function changeRow(change) {
-  const tone = change.ratio < 1 ? "good" : change.open ? "bad" : "muted";
-  const times = `${formatTime(change.before)} → ${formatTime(change.after)}`;
-  return element("div.row", {},
-    element("div", {}, caseLink(change.run),
-      change.recovered && badge("recovered"),
-      change.expected !== undefined && badge(change.expected ? `expected: ${change.expected}` : "expected"),
-      element("small", {}, times, change.drift && ` by ${commitName(change.last)}`,
-        change.why && ` · ${change.why.replaceAll("->", "→")}`)),
-    sparkline(change.run.spark), element(`b.${tone}`, {}, formatChange(change.ratio)));
-}
-
-// The changes by commit, the newest first.
-function changeGroups(changes, key, {groups: groupLimit, rows}) {
-  const size = (change) => Math.abs(Math.log(change.ratio));
-  const sorted = [...changes].sort((a, b) => b.commit - a.commit || size(b) - size(a));
-  const groups = [...groupBy(sorted, (change) => `${key}${change.commit}${change.drift ? "d" : ""}`)];
-  // A group that is open in full stays in view.
-  const limit = Math.max(groupLimit, 1 + groups.findIndex(([name]) => name === view().get("all")));
-  return limited(groups, limit, key, (shown) => shown.map(([name, members]) => {
-    const {commit, drift} = members[0];
-    const [previous] = extent(members.map((change) => change.previous ?? commit - 1));
-    return element("div.group", {},
-      element("h3", {}, drift ? "Drifting since " : "Since ", commitLink(commit),
-        element("span.muted", {}, ` · ${commitDate(commit)} · ${counted(members.length, "case")}`,
-          !drift && previous < commit - 1 && [" · last measured before at ", commitLink(previous)])),
-      limited(members, rows, name, (some) => some.map(changeRow)));
-  }));
-}
-
-const freshChange = (run) =>
-  ({run, commit: run.since, ratio: run.ratio, before: run.base, after: run.time, why: run.why, open: true});
+// The first screen: what got slower, since which commit, and why.
 
 // The failed runs, and the failed compilations that no run stands for.
 function failuresOf(runs) {
@@ -44,9 +11,22 @@ function failuresOf(runs) {
 function failureRow(item, inFull) {
   const error = item.error ?? "";
   return element("div.group", {},
-    element("h3", {}, item.changes ? caseLink(item) : item.name),
-    element("span.bad", {}, formatStatus(item.status)), " since ", commitLink(item.since),
-    error && (inFull ? element("pre", {}, error) : note(error.split("\n")[0].slice(0, 160))));
+    element("h3", {}, caseLink(item)),
+    element("p", {}, element("span.bad", {}, formatStatus(item.status)), " since ", commitLink(item.since), markOf(item)),
+    commitByline(item.since),
+    error && (inFull ? element("pre", {}, error) : note(clipped(error.split("\n")[0], 160))));
+}
+
+// The runs and compilations that fail now and then, the most often first.
+const flakyOf = (runs) => [...runs, ...shownCompilations().filter((one) => !one.retired)]
+  .filter((one) => one.flaky).sort((a, b) => b.flaky.failed - a.flaky.failed);
+
+function flakyCard(runs, limit) {
+  const flaky = flakyOf(runs);
+  return flaky.length > 0 && card("Flaky", limited(flaky, limit, "flaky", (some) => some.map((one) =>
+    element("div.group", {}, element("h3", {}, caseLink(one)),
+      note(element("span.warn", {}, `failed at ${one.flaky.failed} of ${counted(one.flaky.tried, "commit")}`),
+        ", last at ", commitLink(one.flaky.last))))));
 }
 
 const missingDevices = () =>
@@ -59,9 +39,9 @@ function missingCard() {
       gap.last < 0 ? "no result yet" : ["last seen at ", commitLink(gap.last), `, ${commitDate(gap.last)}`])));
 }
 
-function headline(slowdowns, fresh, failures, runs) {
-  const cases = (changes) => counted(new Set(changes.map((change) => change.run)).size, "case");
+function headline({slowdowns, fresh, environment, compile}, failures, runs) {
   const changes = slowdowns.length > 0 ? slowdowns : fresh;
+  const cases = (some) => counted(countCases(some), "case");
   if (changes.length > 0) {
     const groups = [...groupBy(changes, (change) => change.commit)];
     const [commit, members] = groups.reduce((a, b) => (b[1].length > a[1].length ? b : a));
@@ -69,40 +49,51 @@ function headline(slowdowns, fresh, failures, runs) {
     if (groups.length > 1 && members.length === 1) return `${cases(changes)} got slower, at ${groups.length} commits`;
     return [`${cases(changes)} got slower${since}`, commitLink(commit)];
   }
-  const failing = failures.length > 0 ? `, but ${counted(failures.length, "case")} failed` : "";
-  if (runs.some((run) => run.ratio)) return `No slowdown was found${failing}`;
-  return `${counted(runs.filter((run) => run.time).length, "case")} measured, with nothing to compare yet${failing}`;
+  if (environment.length > 0) {
+    const factors = new Set(environment.map((change) => change.cause.factor || "environment"));
+    return `${cases(environment)} got slower because of the ${[...factors].join(" and the ")}, not a commit`;
+  }
+  const troubles = [failures.length > 0 && `${counted(failures.length, "case")} failed`,
+                    compile.length > 0 && `${counted(countCases(compile), "compilation")} got worse`].filter(Boolean);
+  const but = troubles.length > 0 ? `, but ${troubles.join(" and ")}` : "";
+  if (runs.some((run) => run.ratio)) return `No slowdown was found${but}`;
+  return `${counted(runs.filter((run) => run.time).length, "case")} measured, with nothing to compare yet${but}`;
 }
 
 function overviewPage() {
   const runs = shownRuns().filter((run) => !run.retired);
-  const changes = changesOf(runs);
-  const slowdowns = changes.filter((change) => change.open);
-  const fresh = runs.filter((run) => run.fresh).map(freshChange);
+  const open = shownChanges(openChanges).filter((change) => !change.series.retired);
+  const [slowdowns, fresh, environment, compile] = ["open", "fresh", "environment", "compile"].map((kind) => ofKind(open, kind));
   const failures = failuresOf(runs);
   const unchanged = runs.filter((run) => run.unchanged).length;
   const latest = data.commits.length - 1;
-  const tile = (count, caption, tone, page) => [String(count), caption, count > 0 ? tone : "", page];
+  const kindTile = (count, caption, tone, kind) => countTile(count, caption, tone, pageAddress("changes", {kind}));
+  const changeCard = (title, changes, key, limits) => changes.length > 0 && card(title, changeGroups(changes, key, limits));
 
-  const lasting = slowdowns.length > 0 && card("Slower, and it has lasted", changeGroups(slowdowns, "slow", {groups: 4, rows: 3}));
-  const others = [
-    fresh.length > 0 && card("Slower lately, too new to confirm", changeGroups(fresh, "fresh", {groups: 2, rows: 3})),
-    failures.length > 0 && card("Failing", limited(failures, 3, "failing", (some) => some.map((item) => failureRow(item, false)))),
-    missingCard(),
-  ].filter(Boolean);
+  const stacks = [
+    [changeCard("Slower, and it has lasted", slowdowns, "slow", {groups: fresh.length > 0 ? 2 : 4, rows: 3}),
+     changeCard("Slower lately, too new to confirm", fresh, "fresh", {groups: 2, rows: 2})],
+    [changeCard("Compile time, registers, spills and size", compile, "compile", {groups: 2, rows: 2}),
+     changeCard("Slower because of the environment", environment, "environment", {groups: 2, rows: 2})],
+    [failures.length > 0 && card("Failing", limited(failures, 2, "failing", (some) => some.map((item) => failureRow(item, false)))),
+     flakyCard(runs, 2), missingCard(), meansCard()],
+  ].filter((cards) => cards.some(Boolean));
   return [
-    element("div", {}, element("h1", {}, headline(slowdowns, fresh, failures, runs)),
-      note("Latest: ", commitLink(latest), `, ${commitDate(latest)} · ${counted(runs.length, "case")} over ${counted(latest + 1, "commit")}`,
-        unchanged > 0 && ` · ${unchanged} skipped because the binary is unchanged`)),
+    element("div", {}, element("h1", {}, headline({slowdowns, fresh, environment, compile}, failures, runs)),
+      note(dotted(["Latest: ", commitLink(latest), " ", subjectOf(data.commits[latest])], authorOf(data.commits[latest]), commitDate(latest),
+        `${counted(runs.length, "case")} over ${counted(latest + 1, "commit")}`,
+        unchanged > 0 && `${unchanged} skipped because the binary is unchanged`))),
     latest > 0 && tiles([
-      tile(slowdowns.length, "lasting slowdowns", "bad", "changes"),
-      tile(fresh.length, "slower lately", "warn"),
-      tile(changes.filter((change) => change.ratio < 1).length, "speed-ups", "good", "changes"),
-      tile(failures.length, "failing", "bad", "failures"),
+      kindTile(slowdowns.length, "lasting slowdowns", "bad", "open"),
+      kindTile(fresh.length, "slower lately", "warn", "fresh"),
+      kindTile(environment.length, "from the environment", "warn", "environment"),
+      data.compilations.length > 0 && kindTile(compile.length, "compile regressions", "bad", "compile"),
+      countTile(failures.length, "failing", "bad", pageAddress("failures")),
+      countTile(flakyOf(runs).length, "flaky", "warn", pageAddress("failures")),
+      kindTile(runs.reduce((sum, run) => sum + (run.speed_ups ?? 0), 0), "speed-ups", "good", "faster"),
     ]),
-    (lasting || others.length > 0) &&
-      element("div.columns.uneven", {}, lasting, others.length > 0 && element("div.stack", {}, others)),
+    stacks.length > 0 && element("div.panels", {}, stacks.map((cards) => element("div.stack", {}, cards))),
     matrixCard(runs),
-    data.warnings.map((warning) => element("p.warn", {}, `Warning: ${warning}`)),
+    data.warnings.map((warning) => element("p.warn", {}, `Warning: ${typeset(warning)}`)),
   ];
 }
