@@ -157,13 +157,28 @@ def test_commits_far_apart_in_a_long_history_are_placed():
     call("git", "init", "-q", "-b", "trunk", "repo")
     stream = "".join(
         f"commit refs/heads/trunk\ncommitter A <a@example.invalid> {10**9 + i} +0000\ndata 1\nm\n"
-        for i in range(6000)
+        for i in range(13000)
     )
     call("git", "-C", "repo", "fast-import", "--quiet", input=stream)
-    tip, old = git("rev-parse", "trunk", "trunk~5000").split()
+    tip, near, middle, old = git(
+        "rev-parse", *(f"trunk~{n}" for n in (0, 2000, 6000, 12000))
+    ).split()
     add(tip)
     add(old)
-    assert (main(), listed()[1]["unmeasured_count"]) == ([old, tip], 4999)
+    assert (main(), listed()[1]["unmeasured_count"]) == ([old, tip], 11999)
+    assert os.path.getsize("h.db") < 300_000
+    git("checkout", "-q", "-b", "backport", near + "~1000")
+    side = commit("Backport")
+    add(middle, flags=checkout("job", middle, "refs/remotes/origin/trunk"))
+    assert main() == [old, middle, tip]
+    add(near, side)
+    assert [row["unmeasured_count"] for row in listed("--on-branch", "trunk")] == [
+        0,
+        5999,
+        3999,
+        1999,
+    ]
+    assert others() == {side: ("backport", git("rev-parse", "trunk~3000"))}
 
 
 def test_another_projects_repository_changes_nothing(line):

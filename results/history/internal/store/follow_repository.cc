@@ -63,7 +63,7 @@ Splice SpliceOf(const Line& stored, const Line& chain, bool may_rewind) {
   } else {
     // Only dates tell whether a piece that another shallow clone has seen comes later.
     const auto starts_later_piece = [&](size_t i) {
-      return (i == 0 || HasGapBefore(stored, i)) && stored[i].time > tip.time;
+      return (i == 0 || IsBreakBefore(stored, i)) && stored[i].time > tip.time;
     };
     for (splice.tail = after; splice.tail < stored.size() && !starts_later_piece(splice.tail);) {
       ++splice.tail;
@@ -78,6 +78,23 @@ Line Spliced(const Line& stored, const Line& chain, const Splice& splice) {
   Line line(stored.begin(), stored.begin() + static_cast<ptrdiff_t>(splice.head));
   line.insert(line.end(), chain.begin(), chain.end());
   line.insert(line.end(), stored.begin() + static_cast<ptrdiff_t>(splice.tail), stored.end());
+  // Where the chain starts or ends among omitted commits, fewer of them stay omitted.
+  const auto place_in_chain = [&](size_t i) {
+    return std::ranges::find(chain, stored[i].hash, &LineCommit::hash) - chain.begin();
+  };
+  if (splice.head < splice.tail && stored[splice.head].omitted > 0 &&
+      IsBreakBefore(line, splice.head)) {
+    line[splice.head].omitted =
+        std::max<int64_t>(0, stored[splice.head].omitted - place_in_chain(splice.head));
+  }
+  if (const size_t next = splice.head + chain.size(); !chain.empty() && next < line.size()) {
+    const int64_t filled = splice.is_joined && splice.tail > 0
+                               ? std::ssize(chain) - 1 - place_in_chain(splice.tail - 1)
+                               : 0;
+    line[next].omitted = IsBreakBefore(line, next) && filled >= 0
+                             ? std::max<int64_t>(0, line[next].omitted - filled)
+                             : 0;
+  }
   return line;
 }
 
@@ -201,6 +218,10 @@ class Follower {
     const LineIndex index = IndexOfLine(line);
     return std::ranges::all_of(commits, [&](const StoredCommit* commit) {
       const Ancestry ancestry = AncestryOf(graph_, index, commit->hash);
+      // It may be among the commits that are omitted after its base, or branch off one of them.
+      if (ancestry.base >= 0 && IsBreakBefore(line, ancestry.base + 1) &&
+          !HasGapBefore(line, ancestry.base + 1))
+        return false;
       // Commits come by date, so what is unseen is older than a base that has come.
       if (ancestry.base >= 0)
         return ancestry.unseen.empty() || graph_.contains(line[ancestry.base].hash);
@@ -278,7 +299,7 @@ class Follower {
       const auto name = names.find(commit->hash);
       // It may be one of main's that a shallow clone cannot connect to the line.
       const bool may_be_main = ancestry.base >= 0
-                                   ? HasGapBefore(line, ancestry.base + 1)
+                                   ? IsBreakBefore(line, ancestry.base + 1)
                                    : git_.is_shallow() && (!ancestry.unseen.empty() ||
                                                            line.empty() || !line[0].parent.empty());
       if (may_be_main && !commit->off_main && name == names.end() &&

@@ -1,7 +1,9 @@
 #include "results/history/internal/store/lineage.h"
 
 #include <algorithm>
+#include <span>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "results/history/internal/store/git.h"
@@ -13,6 +15,10 @@ namespace {
 constexpr size_t kUsualAbbreviation = 7;
 // People look through about this many commits for a cause, and bisect a longer range.
 constexpr int kMostUnmeasuredNamed = 20;
+// Every command reads the line, and one measured release can make it 500,000 commits long. So of a
+// stretch this long with no records, only the last commits are stored.
+constexpr size_t kShortestOmission = 4096;
+constexpr size_t kKeptAfterOmission = 512;
 
 // The line's commits come after those that only schema 1 has placed.
 int64_t FirstLinePosition(const Lineage& lineage) {
@@ -32,18 +38,55 @@ int PlaceOnLine(const Line& line, const LineIndex& index, const std::string& nam
   return static_cast<int>(std::ranges::find_if(line, matches) - line.begin());
 }
 
-// Rewrites the table from the first commit that differs.
-void WriteLine(const SQLite::Database& database, const Line& line) {
-  int64_t same = 0;
-  for (SQLite::Statement row(database, "SELECT hash FROM main_line ORDER BY place");
-       same < std::ssize(line) && row.executeStep() &&
-       row.getColumn(0).getText() == line[same].hash;) {
-    ++same;
+// How many commits follow the one at `first`, up to and including the one at `last`.
+int64_t DistanceOnLine(const Line& line, int64_t first, int64_t last) {
+  int64_t distance = 0;
+  for (int64_t i = first + 1; i <= last; ++i) distance += 1 + line[i].omitted;
+  return distance;
+}
+
+// The commits that are to be stored, each with a place that counts the omitted ones too.
+std::vector<std::pair<int64_t, const LineCommit*>> RowsOfLine(const Lineage& lineage) {
+  const Line& line = lineage.line;
+  absl::flat_hash_set<std::string_view> needed;
+  for (const StoredCommit& commit : lineage.commits) {
+    needed.insert(commit.hash);
+    needed.insert(commit.merge_base);
   }
-  ExecuteOnce(database, "DELETE FROM main_line WHERE place >= ?", same);
+  std::vector<std::pair<int64_t, const LineCommit*>> rows;
+  size_t stretch = 0;
+  int64_t place = -1;
+  for (size_t i = 0; i < line.size(); ++i, ++stretch) {
+    place += 1 + line[i].omitted;
+    rows.emplace_back(place, &line[i]);
+    if (HasGapBefore(line, i)) stretch = 0;
+    if (!needed.contains(line[i].hash) && i + 1 < line.size() && !HasGapBefore(line, i + 1))
+      continue;
+    // The stretch's first commit stays too: it shows that no branch off the one before is main's.
+    if (stretch >= kShortestOmission) {
+      rows.erase(rows.end() - static_cast<ptrdiff_t>(stretch - 1), rows.end() - kKeptAfterOmission);
+    }
+    stretch = 0;
+  }
+  return rows;
+}
+
+// Rewrites the table from the first commit that differs.
+void WriteLine(const SQLite::Database& database, const Lineage& lineage) {
+  const auto rows = RowsOfLine(lineage);
+  size_t same = 0;
+  for (SQLite::Statement row(database, "SELECT place, hash FROM main_line ORDER BY place");
+       same < rows.size() && row.executeStep(); ++same) {
+    if (row.getColumn(0).getInt64() != rows[same].first ||
+        row.getColumn(1).getText() != rows[same].second->hash)
+      break;
+  }
+  ExecuteOnce(database, "DELETE FROM main_line WHERE place > ?",
+              same == 0 ? -1 : rows[same - 1].first);
   SQLite::Statement insert(database, "INSERT INTO main_line VALUES (?, ?, ?, ?, ?, ?)");
-  for (int64_t i = same; i < std::ssize(line); ++i) {
-    Execute(insert, i, line[i].hash, line[i].parent, line[i].time, line[i].subject, line[i].author);
+  for (const auto& [place, commit] : std::span(rows).subspan(same)) {
+    Execute(insert, place, commit->hash, commit->parent, commit->time, commit->subject,
+            commit->author);
   }
 }
 
@@ -94,8 +137,9 @@ size_t CountUpToMergeBase(const Lineage& lineage, const std::vector<Commit>& mai
   } else {
     absl::StrAppend(&warning, ", so the base is ", ShortHash(main[count - 1].name));
     if (const int64_t last = main[count - 1].position - FirstLinePosition(lineage); last >= 0) {
-      absl::StrAppend(&warning, "; ", place - last, " unmeasured commit",
-                      place - last == 1 ? " lies" : "s lie",
+      const int64_t between = DistanceOnLine(lineage.line, last, place);
+      absl::StrAppend(&warning, "; ", between, " unmeasured commit",
+                      between == 1 ? " lies" : "s lie",
                       " between that and the branch, and may have made a change");
     }
   }
@@ -111,8 +155,12 @@ LineIndex IndexOfLine(const Line& line) {
   return index;
 }
 
-bool HasGapBefore(const Line& line, size_t index) {
+bool IsBreakBefore(const Line& line, size_t index) {
   return index > 0 && index < line.size() && line[index].parent != line[index - 1].hash;
+}
+
+bool HasGapBefore(const Line& line, size_t index) {
+  return IsBreakBefore(line, index) && line[index].omitted == 0;
 }
 
 Lineage ReadLineage(const SQLite::Database& database) {
@@ -122,11 +170,16 @@ Lineage ReadLineage(const SQLite::Database& database) {
     lineage.branch = row.getColumn(0).getString();
     lineage.source = static_cast<BranchSource>(row.getColumn(1).getInt());
   }
+  int64_t next_place = 0;
   for (SQLite::Statement row(
-           database, "SELECT hash, parent, time_s, subject, author FROM main_line ORDER BY place");
+           database,
+           "SELECT hash, parent, time_s, subject, author, place FROM main_line ORDER BY place");
        row.executeStep();) {
     const auto text = [&](int column) { return row.getColumn(column).getString(); };
-    lineage.line.push_back({text(0), text(1), row.getColumn(2), text(3), text(4)});
+    const int64_t place = row.getColumn(5);
+    lineage.line.push_back(
+        {text(0), text(1), row.getColumn(2), text(3), text(4), place - next_place});
+    next_place = place + 1;
   }
   MatchCommitsToLine(lineage);
   return lineage;
@@ -135,7 +188,7 @@ Lineage ReadLineage(const SQLite::Database& database) {
 void WriteLineage(const SQLite::Database& database, const Lineage& lineage) {
   ExecuteOnce(database, "UPDATE state SET branch = ?, branch_source = ?", lineage.branch,
               static_cast<int>(lineage.source));
-  WriteLine(database, lineage.line);
+  WriteLine(database, lineage);
   const std::vector<StoredCommit> stored = ReadStoredCommits(database);
   SQLite::Statement update(database,
                            "UPDATE commits SET hash = ?, off_main = ?, branch = ?, merge_base = ?, "
@@ -184,8 +237,10 @@ std::vector<Commit> MainCommits(const Lineage& lineage) {
   for (Commit& commit : history.commits) {
     if (commit.position < first_position) continue;
     const auto place = static_cast<int>(commit.position - first_position);
-    if (last >= 0) commit.unmeasured_count = std::max(0, place - last - 1);
-    for (int i = place - std::min(commit.unmeasured_count, kMostUnmeasuredNamed); i < place; ++i) {
+    if (last < 0) last = place;
+    commit.unmeasured_count =
+        static_cast<int>(std::max<int64_t>(0, DistanceOnLine(lineage.line, last, place) - 1));
+    for (int i = std::max(last + 1, place - kMostUnmeasuredNamed); i < place; ++i) {
       const LineCommit& passed = lineage.line[i];
       commit.unmeasured.push_back({passed.hash, passed.subject, passed.author});
     }

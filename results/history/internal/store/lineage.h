@@ -17,10 +17,12 @@ namespace gridmark::store {
 // A commit of main's line, measured or not.
 struct LineCommit {
   std::string hash;
-  std::string parent;  // The first. Unless it is the one before in the line, there is a gap.
+  std::string parent;  // The first.
   int64_t time = 0;    // When it was committed, in seconds since 1970.
   std::string subject;
   std::string author;
+  // How many commits just before it are left out, since they are far from any that has records.
+  int64_t omitted = 0;
 };
 using Line = std::vector<LineCommit>;  // The oldest first.
 
@@ -28,7 +30,9 @@ using Line = std::vector<LineCommit>;  // The oldest first.
 using LineIndex = absl::flat_hash_map<std::string_view, int>;
 LineIndex IndexOfLine(const Line& line);
 
-// Whether commits are missing before the one at `index`, other than at the line's start.
+// Whether the commit at `index` is not the child of the one before it in the line.
+bool IsBreakBefore(const Line& line, size_t index);
+// Whether that is because no clone has yet seen the commits between them.
 bool HasGapBefore(const Line& line, size_t index);
 
 // A commit that has records. It is main's unless it is known not to be.
