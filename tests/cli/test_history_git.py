@@ -140,6 +140,12 @@ def test_the_merge_that_github_tests_is_not_mains(line):
     assert (main(), others()) == (line, {merge: ("pull/7", line[4])})
 
 
+def test_a_history_with_nothing_on_main_says_so(line):
+    git("checkout", "-q", "-b", "develop")
+    assert "no commit of the history is on main" in add(commit("One")).stderr
+    assert add(line[0]).stderr == ""
+
+
 def test_the_chosen_branch_is_remembered(line):
     git("checkout", "-q", "-b", "develop", line[2])
     develop = [commit("One"), commit("Two")]

@@ -142,7 +142,8 @@ class Follower {
     GM_RETURN_IF_ERROR(CheckProject(before));
     NoteLeavers(before, warnings);
     MatchCommitsToLine(lineage_);
-    PlaceOpenCommits(warnings);
+    PlaceOpenCommits();
+    WarnOfStrays(warnings);
     return absl::OkStatus();
   }
 
@@ -236,6 +237,7 @@ class Follower {
       return absl::OkStatus();
     }
     std::vector<std::string> names;
+    names.reserve(lineage_.commits.size());
     for (const StoredCommit& commit : lineage_.commits) names.push_back(commit.name);
     return BadInput(git_.path().string(), " lacks the commits ", ListSome(names, kMostNamesListed),
                     "; is it a shallow clone, or another project's?");
@@ -289,7 +291,7 @@ class Follower {
     return names;
   }
 
-  void PlaceOpenCommits(std::vector<std::string>& warnings) {
+  void PlaceOpenCommits() {
     const Line& line = lineage_.line;
     const LineIndex index = IndexOfLine(line);
     const auto names = BranchNames(index);
@@ -314,6 +316,16 @@ class Follower {
         commit->merge_base = ancestry.unseen;
       }
     }
+  }
+
+  void WarnOfStrays(std::vector<std::string>& warnings) const {
+    const auto is_mains = [](const StoredCommit& c) { return c.key != 0 && !c.off_main; };
+    if (!lineage_.commits.empty() && std::ranges::none_of(lineage_.commits, is_mains)) {
+      warnings.push_back(absl::StrCat("no commit of the history is on ",
+                                      lineage_.branch.empty() ? "main" : lineage_.branch,
+                                      "; `gridmark history add --branch` chooses another as main"));
+    }
+    const LineIndex index = IndexOfLine(lineage_.line);
     std::vector<std::string> unplaced;
     for (const StoredCommit& commit : lineage_.commits) {
       if (commit.key != 0 && !commit.off_main && commit.position < 0 &&

@@ -170,15 +170,15 @@ void BlockWriter::Add(const std::vector<Leaf>& record, int64_t template_key,
   for (size_t i = 0; i < record.size(); ++i) {
     const std::string_view value = record[i].value;
     if (value == base[i].value) {
-      codings_ += kAsTemplate;
+      codings_.push_back(kAsTemplate);
     } else if (const std::optional<Decimal> number = ParseDecimal(value)) {
-      codings_ += kNumber;
+      codings_.push_back(kNumber);
       prediction.earlier = DecimalOrZero(base[i].value);
       PutNumber(bits, *number, prediction);
     } else if (PutList(bits, value, prediction.median)) {
-      codings_ += kList;
+      codings_.push_back(kList);
     } else {
-      codings_ += kText;
+      codings_.push_back(kText);
       bits.PutSmall(IndexOfText(value));
     }
     NoteMedian(base[i], value, prediction);
