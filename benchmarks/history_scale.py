@@ -2,7 +2,7 @@
 """Measures a history's size, its commands and the dashboard's first screen, on a simulated year.
 
 The year has a Git repository, four cards, a driver upgrade, steps and flakes; history_year.cc makes
-its records. With the defaults that takes about 2 GB and ten minutes. Try `--days 7` first.
+its records. With the defaults that takes 1.7 GB and about eight minutes. Try `--days 7` first.
 """
 
 import argparse
