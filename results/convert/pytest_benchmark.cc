@@ -37,6 +37,8 @@ void SetTimeFromStats(const Json& stats, Record& record) {
     SetSamples(std::move(samples), record);
     return;
   }
+  if (has("rounds") && !stats["rounds"].is_number())
+    throw std::invalid_argument("rounds: " + DumpJson(stats["rounds"]) + " is not a number");
   ReportedTime time = {.ns = NanosecondsOf(stats.at(has("median") ? "median" : "mean")),
                        .is_median = has("median"),
                        .deviation_ns = has("stddev") ? NanosecondsOf(stats["stddev"]) : 0,

@@ -1,5 +1,5 @@
 // Version 3 of the format of PyTorch's OSS benchmark database. An entry has the values of one
-// metric. Its schema is clickhouse_db_schema/oss_ci_benchmark_v3 in pytorch/test-infra, but
+// metric. Its schema is that of the table oss_ci_benchmark_v3 in pytorch/test-infra, but
 // producers leave out most keys, and write any JSON where the schema has a string.
 #include <re2/re2.h>
 
@@ -11,6 +11,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "definitions/identity.h"
 #include "definitions/time_summary.h"
 #include "results/compare/by_model.h"
@@ -55,6 +56,8 @@ const Json& Member(const Json& json, const char* key) {
 // A value as the database would hold it. Empty for null.
 std::string Spelled(const Json& value) {
   if (value.is_string()) return std::string(absl::StripAsciiWhitespace(value.get<std::string>()));
+  // A batch size is the same after a tool has written 8 as 8.0.
+  if (value.is_number_float()) return absl::StrFormat("%.15g", value.get<double>());
   return value.empty() ? "" : DumpJson(value);
 }
 

@@ -269,18 +269,19 @@ def test_only_pytorchs_times_are_read_each_in_its_unit():
 
 
 def test_pytorchs_latency_is_in_the_unit_of_its_producer():
-    entries = [pytorch("latency", [2], suite) for suite in ("vLLM benchmark", "a", "b", "c", "d")]
+    suites = ["vLLM benchmark", "a", "b", "c", "d", "PyTorch operator microbenchmark"]
+    entries = [pytorch("latency", [2], suite) for suite in suites]
     entries[1]["model"]["type"] = "tritonbench-oss"
     entries[2]["metric"]["unit"] = "us"
     entries[3]["metric"]["extra_info"] = {"unit": "ns"}
     entries[4]["metric"]["extra_info"] = {"unit": "tokens/s"}
     results = imported(write_json("t.json", entries))
-    assert [result["samples_ns"] for result in results] == [[2e9], [2e6], [2e3], [2]]
+    assert [result["samples_ns"] for result in results] == [[2e9], [2e6], [2e3], [2], [2e3]]
 
 
 def test_pytorchs_settings_keep_cases_apart_and_their_ids_steady():
     def entries(version, slow):
-        common = {"torch": version, "batch_size": 8}
+        common = {"torch": version, "batch_size": 8 if version == "2.8" else 8.0}
         return [
             pytorch("time_ms", [slow], heads=16, output=f"{version}a.csv", **common),
             pytorch("time_ms", [1], heads=32, output=f"{version}b.csv", **common),

@@ -18,12 +18,13 @@ struct ImpliedUnit {
   const char* unit;
 };
 
-// The first three are as the dashboards in pytorch/test-infra label them. TritonBench reports what
+// The first four are as the dashboards in pytorch/test-infra label them. TritonBench reports what
 // triton.testing.do_bench returns.
-constexpr std::array<ImpliedUnit, 4> kImpliedUnits = {{
+constexpr std::array<ImpliedUnit, 5> kImpliedUnits = {{
     {"", "^ abs latency $", "ms"},
     {"", "^ compilation latency $", "s"},
     {" v ?llm ", "^ latency $| (compilation|startup) time ", "s"},
+    {" operator (micro)?benchmark ", "^ latency $", "us"},  // The database drops its `unit`.
     {" triton ?bench ", "^ latency ", "ms"},
 }};
 
