@@ -14,6 +14,14 @@
 namespace gridmark {
 namespace {
 
+constexpr char kHowToChooseSides[] =
+    "give two files, two commits with --base-commit and --new-commit, or two compilers or devices "
+    "with --base-select and --new-select";
+
+bool NamesACommit(const SideFlags& flags) {
+  return !flags.base_commit.empty() || !flags.new_commit.empty();
+}
+
 // The one of `names` that `commit` is, or is the start of.
 absl::StatusOr<std::string> CommitAmong(const std::set<std::string>& names,
                                         const std::string& commit) {
@@ -52,7 +60,7 @@ std::string LastCommitOf(const std::vector<Record>& records) {
 // the file's last commit, as in a history.
 absl::StatusOr<ComparedSides> SidesOfOneFile(const std::string& path, const SideFlags& flags) {
   GM_ASSIGN_OR_RETURN(const std::vector<Record> all, ReadResultFiles({path}));
-  const bool by_commit = !flags.base_commit.empty() || !flags.new_commit.empty();
+  const bool by_commit = NamesACommit(flags);
   const auto side = [&](const std::string& commit) {
     return RecordsOfCommit(path, all, by_commit && commit.empty() ? LastCommitOf(all) : commit);
   };
@@ -101,6 +109,8 @@ absl::StatusOr<std::vector<Record>> ReadSide(const std::string& path, const std:
 absl::StatusOr<ComparedSides> ReadSides(const std::string& base, const std::string& next,
                                         const SideFlags& flags,
                                         const std::filesystem::path& repository) {
+  const bool has_choice = flags.by_model() || NamesACommit(flags);
+  if (next.empty() && !has_choice) return BadInput("NEW is required; ", kHowToChooseSides);
   std::error_code ignored;
   const bool is_one = next.empty() || std::filesystem::equivalent(base, next, ignored);
   const bool is_history = IsDatabase(base);
@@ -126,12 +136,8 @@ absl::StatusOr<ComparedSides> ReadSides(const std::string& base, const std::stri
     are_equal &= paired.base_label.empty() && paired.next_label.empty();
   }
   // A file that is simply named twice is held against itself, as it says.
-  if (are_equal && (next.empty() || flags.by_model() || !flags.base_commit.empty() ||
-                    !flags.new_commit.empty())) {
-    return BadInput("both sides are the same records of ", base,
-                    "; give another file as NEW, two commits with --base-commit and --new-commit, "
-                    "or two compilers or devices with --base-select and --new-select");
-  }
+  if (are_equal && has_choice)
+    return BadInput("both sides are the same records of ", base, "; ", kHowToChooseSides);
   return sides;
 }
 

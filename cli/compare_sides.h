@@ -36,8 +36,8 @@ struct ComparedSides {
   bool window_is_base = false;
 };
 
-// Reads both sides, and pairs them by model if the flags say so. An empty `next` repeats `base`.
-// It is an error if the flags choose the same records twice.
+// Reads both sides, and pairs them by model if the flags say so. An empty `next` repeats `base`,
+// and then needs a flag. It is an error if the flags choose the same records twice.
 absl::StatusOr<ComparedSides> ReadSides(const std::string& base, const std::string& next,
                                         const SideFlags& flags,
                                         const std::filesystem::path& repository);
