@@ -56,7 +56,7 @@ class FailureFinder {
  private:
   static constexpr size_t kRecentTries = 100;
   static constexpr size_t kLongestFlake = 9;  // In commits.
-  static constexpr double kChanceOfFlakes = 1e-4;
+  static constexpr double kChanceOfFlakes = 1e-5;
 
   // Tries in a row that failed, or one that passed only when it was tried again.
   struct Run {
@@ -104,7 +104,7 @@ class FailureFinder {
     if (flakes == 0) return run.size() >= (CodeDiffers(run.begin) ? 2 : 3);
     const size_t others =
         std::min(run.begin, kRecentTries) + std::min(tried_.size() - run.end, kRecentTries);
-    return std::pow((flakes + 1.0) / (others + 2), run.size()) < kChanceOfFlakes;
+    return std::pow((flakes + 1.0) / (others + 2), run.size()) < kChanceOfFlakes * (CodeDiffers(run.begin) ? 10 : 1);
   }
 
   // Whether the series has been missing for far longer than ever before.

@@ -14,6 +14,7 @@ struct Finding {
   SeriesChange change;
   double min_size = 0;  // The least that counts, and the error of its size. Both are logarithms.
   double error = 0;
+  double swing = 0;  // As in Track.
   // Other places of a step that its values would allow, each as `previous` and `first`.
   std::vector<std::pair<const Point*, const Point*>> other_places = {};
 };

@@ -39,11 +39,10 @@ bool IsCardBorder(const Track& track, size_t i) {
 
 // The place between `begin` and `end` that explains a step, or else its own.
 size_t ExplainedPlace(const Track& track, const ChangePoint& step, size_t begin, size_t end) {
-  // All are negative logarithms of chances. The allowance lets a step pass one value of the wrong
-  // level only in a series that has outliers.
-  constexpr double kAllowance = 7;
+  // All are negative logarithms of chances. The allowance lets a step pass one value that is eight
+  // deviations off, or further if the series has outliers as large as half of the step.
+  constexpr double kAllowance = 6;
   constexpr double kOutlierCost = 4.5;
-  constexpr double kFirstOutlierCost = 10;
   constexpr double kRareEventBonus = 3;  // Of a driver or a card, over code that always changes.
   constexpr double kOwnPlaceBonus = 0.5;
   begin = std::max(begin, step.first - std::min(step.first, kLevelValues));
@@ -52,11 +51,15 @@ size_t ExplainedPlace(const Track& track, const ChangePoint& step, size_t begin,
   for (size_t i = begin; i < end; ++i)
     residuals.push_back(std::abs(track.logs[i] - (i < step.first ? step.before : step.after)));
   // Half of a normal distribution lies within 0.674 deviations.
-  const double noise = std::max(Median(residuals) / 0.674, track.noise);
-  const double cap =
-      std::ranges::max(residuals) > (kOutlier - 1) * noise ? kOutlierCost : kFirstOutlierCost;
+  const double noise = std::clamp(Median(residuals) / 0.674, track.noise, 2 * track.noise);
+  const double cap = std::ranges::max(residuals) >
+                             std::max(kOutlier * noise, std::abs(step.after - step.before) / 2)
+                         ? kOutlierCost
+                         : INFINITY;
   const auto misfit = [&](size_t i, double level) {
-    return std::min(std::pow((track.logs[i] - level) / noise, 2) / 2, cap);
+    // Student's t with three degrees of freedom, since noise has heavy tails.
+    const double cost = 2 * std::log1p(std::pow((track.logs[i] - level) / noise, 2) / 3);
+    return track.logs[i] > level ? std::min(cost, cap) : cost;  // Outliers are slow.
   };
   std::vector<double> costs = {0};  // Of each place from `begin` on.
   for (size_t i = begin; i < end; ++i)
@@ -87,10 +90,10 @@ class ShortSteps {
 
   void AddAll() {
     for (size_t i = 1; i < track_.size(); ++i) {
-      if (IsEvent(i) && std::abs(track_.logs[i] - track_.logs[i - 1]) > bar_ / 2 &&
-          !places_.contains(i)) {
-        Try(i);
-      }
+      if (!IsEvent(i) || places_.contains(i)) continue;
+      // The first value after a step may be an outlier.
+      const auto jumps = [&](size_t to) { return std::abs(track_.logs[to] - track_.logs[i - 1]) > bar_ / 2; };
+      if (jumps(i) || (i + 1 < track_.size() && jumps(i + 1))) Try(i);
     }
   }
 
@@ -115,16 +118,19 @@ class ShortSteps {
 
   double LevelBefore(size_t place) const { return Median(track_.Logs(LevelBegin(place), place)); }
 
-  // Whether the code and the time are both back at what they were before the last step.
+  // Whether the time is back at what it was before the last step. One value is enough if the code is
+  // back too. Otherwise only a slowdown may end so, and with two.
   bool IsRevert(size_t place, double level) const {
     const size_t step = *std::prev(places_.lower_bound(place));
-    if (step == 0 || !track_.HasNewCode(place) ||
-        track_.points[place]->code != track_.points[step - 1]->code) {
-      return false;
-    }
+    if (step == 0 || !track_.HasNewCode(place)) return false;
     const double earlier = LevelBefore(step);
     const size_t end = std::min(*places_.upper_bound(place), place + kLongestRun);
-    return std::abs(Median(track_.Logs(place, end)) - earlier) < std::abs(level - earlier) / 3;
+    const auto is_back = [&](double value) {
+      return std::abs(value - earlier) < std::abs(level - earlier) / 3;
+    };
+    if (!is_back(Median(track_.Logs(place, end)))) return false;
+    return track_.points[place]->code == track_.points[step - 1]->code ||
+           (earlier < level - bar_ && end - place >= 2 && is_back(track_.logs[place]));
   }
 
   // The chance that the values from `place` to before `end` all stray by `size` for no reason.
@@ -171,9 +177,9 @@ class ShortSteps {
       size = std::min(size, distance(end++));
     }
     if (end == place) return;
-    // A run may end only for a reason, and a single value of ever changing code is an outlier.
+    // A run may end only for a reason, and a single value is an outlier unless the code comes back.
     const bool comes_back = end < std::min(next, place + kLongestRun);
-    if (comes_back && (!IsEvent(end) || (end - place < 2 && !track_.code_tells))) return;
+    if (comes_back && (!IsEvent(end) || (end - place < 2 && track_.points[end]->code != track_.points[place - 1]->code))) return;
     if (!comes_back &&
         sign * (Median(track_.Logs(place, std::min(next, place + kLevelValues))) - level) < bar_) {
       return;
@@ -192,6 +198,54 @@ class ShortSteps {
   std::set<size_t>& places_;  // The steps and both ends.
 };
 
+// A switch can be misread as a step, as when a card's offset is off by the gap. A true step brings
+// values beyond both modes.
+bool LeavesBothModes(const Track& track, const ChangePoint& change, size_t begin, size_t end) {
+  constexpr size_t kFewestBeyond = 3;
+  constexpr double kOutlierShare = 0.05;
+  begin = std::max(begin, change.first - std::min(change.first, OutlierPool::kRecentValues));
+  end = std::min(end, change.last + 2 * kLevelValues);
+  const absl::Span<const double> all = track.unfolded;
+  const absl::Span<const double> before = all.subspan(begin, change.first - begin);
+  const double size = change.after - change.before;
+  const double edge =
+      size > 0 ? std::max(Quantile(before, 1 - kOutlierShare), change.before + track.modes->gap)
+               : std::min(Quantile(before, kOutlierShare), change.before);
+  const double margin = std::max(std::abs(size) / 2, 2 * track.noise);
+  const size_t beyond = std::count_if(all.begin() + change.last, all.begin() + end, [&](double value) {
+    return (size > 0 ? value - edge : edge - value) > margin;
+  });
+  return beyond >= std::max(kFewestBeyond, (end - change.last) / 8);
+}
+
+// Whether the series has been at a change's new level since `begin`, with `least` values or more.
+bool HasVisited(const Track& track, const ChangePoint& change, size_t begin, size_t least) {
+  constexpr size_t kValuesPerOutlier = 30;  // Among so many, one may be anywhere.
+  begin = std::max(begin, change.first - std::min(change.first, OutlierPool::kRecentValues));
+  const double size = std::abs(change.after - change.before);
+  const double tolerance = std::min(size / 3, 3 * track.noise + size / 10);
+  const size_t visits = std::ranges::count_if(track.Logs(begin, change.first), [&](double value) {
+    return std::abs(value - change.after) < tolerance;
+  });
+  return size > kOutlier * track.noise &&
+         visits >= std::max(least, (change.first - begin) / kValuesPerOutlier);
+}
+
+// Whether equal code has jumped by about `size` near `place` more often than one outlier makes it.
+bool JumpsByAsMuch(const Track& track, size_t place, double size) {
+  constexpr size_t kReach = 50;
+  constexpr int kFewestJumps = 3;
+  int alike = 0;
+  int larger = 0;
+  for (size_t i = std::max(place, kReach + 1) - kReach; i < std::min(track.size(), place + kReach); ++i) {
+    if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.sources[i] != track.sources[i - 1]) continue;
+    const double excess = std::abs(track.logs[i] - track.logs[i - 1]) - size;
+    alike += std::abs(excess) < size / 5;
+    larger += excess >= size / 5;
+  }
+  return alike >= kFewestJumps && alike > larger;
+}
+
 std::vector<ChangePoint> MeasureSteps(const Track& track, const std::vector<size_t>& places,
                                       double min_size) {
   std::vector<ChangePoint> steps;
@@ -201,8 +255,7 @@ std::vector<ChangePoint> MeasureSteps(const Track& track, const std::vector<size
     const Split split(track.Logs(begin, std::min(places[i + 1], place + kLevelValues)),
                       place - begin);
     // A neighbour may have taken over all of it.
-    if (std::abs(split.shift()) > min_size / 2)
-      steps.push_back({place, place, split.level() - split.shift(), split.level()});
+    if (std::abs(split.shift()) >= min_size) steps.push_back({place, place, split.level() - split.shift(), split.level()});
   }
   return steps;
 }
@@ -217,6 +270,8 @@ void OutlierPool::Add(const Track& track) {
     ++values_;
     if (size > kOutlier * track.noise) sizes_.insert(std::ranges::lower_bound(sizes_, size), size);
   }
+  swings_[1] = std::max(swings_[1], track.swing);
+  if (swings_[1] > swings_[0]) std::swap(swings_[0], swings_[1]);
   double events = 0;
   for (size_t i = 1; i < track.size(); ++i) events += track.HasNewCode(i);
   trials_ += events / (track.points.back()->commit - track.points[0]->commit);
@@ -232,34 +287,28 @@ double OutlierPool::Chance(double size) const {
 
 double OutlierPool::TrialsPerCommit() const { return std::max(trials_, 1.0); }
 
-bool IsFamiliarLevel(const Track& track, const ChangePoint& change, size_t begin, size_t end) {
-  // A level that one earlier value had is new after so many values, and any other after 20.
-  constexpr size_t kShortStay = 8;
-  constexpr size_t kFewestNovel = 3;
+bool OutlierPool::HasSwings(double size) const { return size < kSwingMargin * swings_[1]; }
+
+bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint& change,
+                 size_t begin, size_t end) {
+  // In values. Few stays in a mode last longer than kLongStay.
+  constexpr size_t kShortStay = 10;
+  constexpr size_t kLongStay = 25;
+  
   const double size = std::abs(change.after - change.before);
   const size_t stay = end - change.last;
-  // In modes, a step of one gap may be a switch that was misread, as a card's offset can cause.
-  const bool is_suspect =
-      track.modes ? size < 1.5 * track.modes->gap
-                  : track.KnowsCode(change.first) && size > kOutlier * track.noise && stay < kLevelValues;
-  if (!is_suspect) return false;
-  const std::vector<double>& logs = track.modes ? track.unfolded : track.logs;
-  begin = std::max(begin, change.first - std::min(change.first, OutlierPool::kRecentValues));
-  end = std::min(end, change.last + 2 * kLevelValues);
-  const double tolerance = track.modes ? std::min(size, track.modes->gap) / 3
-                                       : std::min(size / 3, 3 * track.noise + size / 10);
-  // Where it has no modes, a series that often strays must have strayed to this level often.
-  const size_t enough = std::max<size_t>(stay < kShortStay || track.modes ? 1 : 2,
-                                         (change.first - begin) / (track.modes ? 25 : 40));
-  size_t novel = 0;
-  for (size_t i = change.last; i < end; ++i) {
-    novel += std::cmp_less(
-        std::count_if(logs.begin() + begin, logs.begin() + change.first,
-                      [&](double earlier) { return std::abs(earlier - logs[i]) < tolerance; }),
-        enough);
+  
+  if (track.modes && size < kSwingMargin * track.modes->gap)
+    return std::min(stay, change.first - begin) < kShortStay || !LeavesBothModes(track, change, begin, end);
+  // A step of equal code is no alert anyway.
+  if (!track.KnowsCode(change.first) || stay >= kLongStay ||
+      (!change.is_drift() && track.HasEqualCode(change.first) && track.NewDriversNear(change.first, change.first).empty())) {
+    return false;
   }
-  const size_t count = end - change.last;
-  return track.modes ? novel < std::max(kFewestNovel, count / 5) : 2 * novel <= count;
+  if (size < kSwingMargin * track.swing || JumpsByAsMuch(track, change.first, size)) return true;
+  // A young series has had no time to show modes that others have.
+  if (change.first < kLevelValues && stay < kShortStay && pool.HasSwings(size)) return true;
+  return HasVisited(track, change, begin, stay < kShortStay ? 1 : 2);
 }
 
 std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& pool,
@@ -277,13 +326,21 @@ std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& p
   if (has_moved || places.size() != steps.size() + 2)
     steps = MeasureSteps(track, {places.begin(), places.end()}, min_size);
 
-  std::vector<size_t> kept = {0};
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const size_t end = i + 1 < steps.size() ? steps[i + 1].first : track.size();
-    if (!IsFamiliarLevel(track, steps[i], kept.back(), end)) kept.push_back(steps[i].first);
+  // Without one step its neighbours have other levels, so they are judged again.
+  while (true) {
+    std::vector<size_t> kept = {0};
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const ChangePoint& step = steps[i];
+      const size_t end = i + 1 < steps.size() ? steps[i + 1].first : track.size();
+      const bool is_recovery =
+          i > 0 && kept.back() == steps[i - 1].first && step.after < step.before &&
+          std::abs(step.after - steps[i - 1].before) < (step.before - step.after) / 2;
+      if (is_recovery || !MayBeASwing(track, pool, step, kept.back(), end)) kept.push_back(step.first);
+    }
+    kept.push_back(track.size());
+    if (kept.size() == steps.size() + 2) return steps;
+    steps = MeasureSteps(track, kept, min_size);
   }
-  kept.push_back(track.size());
-  return kept.size() == steps.size() + 2 ? steps : MeasureSteps(track, kept, min_size);
 }
 
 }  // namespace gridmark

@@ -2,6 +2,7 @@
 // at one needs less evidence than a step anywhere.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "results/history/change_points.h"
@@ -24,15 +25,21 @@ class OutlierPool {
   // How many series get new code at a commit, and so have a chance of a false alarm. At least 1.
   double TrialsPerCommit() const;
 
+ // Whether several series have shown swings of about `size` or more.
+  bool HasSwings(double size) const;
+
  private:
   std::vector<double> sizes_;  // Sorted.
+  std::array<double, 2> swings_ = {};  // The two largest.
   size_t values_ = 0;
   double trials_ = 0;
 };
 
-// Whether the values from a change to before `end` are at a level that those from `begin` to the
-// change have reached too, and have not yet stayed there for long. It may then be another mode.
-bool IsFamiliarLevel(const Track& track, const ChangePoint& change, size_t begin, size_t end);
+// Whether a change may be no more than a turn to another mode: equal code has moved as far, or the
+// values from `begin` on have been at the new level before. That ends once the values up to `end`
+// have stayed there for long.
+bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint& change,
+                 size_t begin, size_t end);
 
 // The track's steps, with levels that are logarithms. One is placed at new code, a new driver or a
 // move to another card if the values allow. A clear one at new code or a new driver is found

@@ -43,7 +43,7 @@ class TimeFinder {
       std::vector<ChangePoint> drifts;
       AddDrifts(track_.logs, begin, end, std::log1p(2 * min_step_), drifts);
       for (const ChangePoint& drift : drifts) {
-        if (ShowsInRawTimes(drift) && !IsFamiliarLevel(track_, drift, begin, end)) list.push_back(Describe({drift, begin, end}));
+        if (IsTrueDrift({drift, begin, end}, pool)) list.push_back(Describe({drift, begin, end}));
       }
       if (i == steps.size()) break;
       list.push_back(
@@ -82,8 +82,12 @@ class TimeFinder {
     return MedianBeside(place, is_after, [&](size_t i) { return std::log(At(i).value); });
   }
 
-  // The errors of a long chain of cards' offsets add up to a drift that no time shows.
-  bool ShowsInRawTimes(const ChangePoint& drift) const {
+  bool IsTrueDrift(const TrackChange& found, const OutlierPool& pool) const {
+    const ChangePoint& drift = found.point;
+    if (MayBeASwing(track_, pool, drift, found.begin, found.end)) return false;
+    // A short one at the end is the start of a step, which will be placed at its cause.
+    if (track_.code_tells && drift.first + 2 * kSideValues > found.end) return false;
+    // The errors of a long chain of cards' offsets add up to a drift that no time shows.
     if (At(drift.first - 1).card == At(drift.last).card) return true;
     const double raw = RawLevel(drift.last, true) - RawLevel(drift.first, false);
     return raw / (drift.after - drift.before) > 0.25;
@@ -122,6 +126,7 @@ class TimeFinder {
     Finding finding =
         Begin(point, ErrorOfShift(track_.noise, std::min(point.first - found.begin, kSideValues),
                                   std::min(found.end - point.last, kSideValues)));
+    finding.swing = track_.swing;
     Explain(found, finding.change);
     if (!point.is_drift() && finding.change.cause.kind != Cause::Kind::kEnvironment &&
         !finding.change.excused) {
@@ -205,11 +210,27 @@ class TimeFinder {
       const size_t place = borders[i];
       if (place + kSideValues < found.point.first || place > found.point.last + kSideValues)
         continue;
-      of_code += Median(track_.Logs(place, std::min(borders[i + 1], place + kSideValues))) -
-                 Median(track_.Logs(std::max(borders[i - 1], place - std::min(place, kSideValues)),
-                                    place));
+      constexpr size_t kFew = 3;
+      of_code += Median(track_.Logs(place, std::min(borders[i + 1], place + kFew))) -
+                 Median(track_.Logs(std::max(borders[i - 1], place - std::min(place, kFew)), place));
     }
+    if (At(found.point.first - 1).code == At(found.point.last).code) return true;
     return track_.code_tells && of_code / found.size() < 0.5;
+  }
+
+  // The place of a new driver at a step. While a pool is upgraded, a step of equal code or a short
+  // drift may lie a little off.
+  std::optional<size_t> NewDriverOf(const ChangePoint& point) const {
+    if (!point.is_drift() && track_.HasNewDriver(point.first)) return point.first;
+    if (point.is_drift() ? point.last - point.first > 4 * kSideValues : !track_.HasEqualCode(point.first))
+      return std::nullopt;
+    const std::vector<size_t> places = track_.NewDriversNear(point.first, point.last);
+    if (places.size() < (point.is_drift() ? 1 : 2)) return std::nullopt;
+    // The newer driver is the one that was first seen later.
+    const auto since = [&](size_t i) {
+      return std::ranges::find(track_.points, At(i).driver, &Point::driver);
+    };
+    return std::ranges::max(places, {}, since);
   }
 
   void Explain(const TrackChange& found, SeriesChange& change) const {
@@ -218,9 +239,8 @@ class TimeFinder {
     const bool is_equal =
         change.is_drift() ? DriftsWithEqualCode(found) : track_.HasEqualCode(found.point.first);
     const bool is_new = !is_equal && from.code != 0 && to.code != 0 && from.code != to.code;
-    const bool is_new_driver = from.driver != to.driver && from.driver != 0 && to.driver != 0;
-    // Over a long drift of ever changing code, a new driver is a coincidence.
-    const bool code_is_suspect = is_new && (track_.code_tells || change.is_drift());
+    const std::optional<size_t> new_driver = NewDriverOf(found.point);
+    const bool code_is_suspect = is_new && track_.code_tells;
     if (ChangesCards(found) && !(is_new && std::abs(found.size()) > kLargestCardEffect)) {
       change.cause = CardCause(change);
       change.excused = true;
@@ -229,8 +249,8 @@ class TimeFinder {
     } else if (ChangesLoad(found)) {
       change.cause = EnvironmentCause("load", "other processes used the card");
       change.excused = true;
-    } else if (is_new_driver) {
-      change.cause = DriverCause(history_, from, to);
+    } else if (new_driver) {
+ change.cause = DriverCause(history_, At(*new_driver - 1), At(*new_driver));
       if (code_is_suspect)
         change.cause = {.summary = change.cause.summary + ", and the code changed too"};
     } else if (is_new) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <numbers>
 #include <set>
+#include <utility>
 
 #include "results/history/card_offsets.h"
 #include "results/statistics.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int kFewestOfACard = 3;   // Its offset must outvote an outlier.
 constexpr size_t kNeighbours = 10;  // How far apart two values may be, to compare two drivers.
+constexpr size_t kSwingValues = 150;  // The last ones, which tell how far equal code moves.
 constexpr double kClearShift = 4;   // In errors.
 
 void RemoveCardOffsets(const CardOffsets& offsets, Track& track) {
@@ -48,6 +50,47 @@ void AddCardMoves(const CardOffsets& offsets, double min_size, Track& track) {
   }
 }
 
+// How far two runs of equal code on one card often lie apart. No card's offset is needed for it, so
+// it shows two modes even where those have spoilt the offsets.
+double SpreadOnOneCard(const Track& track) {
+  constexpr size_t kFewestPairs = 5;
+  constexpr double kOften = 0.85;  // The quantile, which leaves out outliers.
+  std::map<int, const Point*> last_on;
+  std::vector<double> jumps;
+  for (size_t i = track.size() - std::min(track.size(), kSwingValues); i < track.size(); ++i) {
+    const Point& point = *track.points[i];
+    const Point* const last = std::exchange(last_on[point.card], &point);
+    if (last != nullptr && point.code != 0 && last->code == point.code && last->driver == point.driver)
+      jumps.push_back(std::abs(std::log(point.value / last->value)));
+  }
+  return !track.follows_code || jumps.size() < kFewestPairs ? 0 : Quantile(jumps, kOften);
+}
+
+// The largest move of equal code that held for two values. A move up counts only if it came back.
+double SwingOf(const Track& track) {
+  
+  constexpr size_t kReturn = 25;
+  constexpr double kLeastSwing = 4;  // In deviations.
+  const std::vector<double>& logs = track.logs;
+  double swing = 0;
+  for (size_t i = std::max(track.size(), kSwingValues + 2) - kSwingValues; i + 1 < track.size(); ++i) {
+    const Point& before = *track.points[i - 1];
+    if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.points[i]->busy || before.busy ||
+        track.sources[i] != track.sources[i - 1]) {
+      continue;
+    }
+    const auto [low_before, high_before] = std::minmax(logs[i - 2], logs[i - 1]);
+    const auto [low_after, high_after] = std::minmax(logs[i], logs[i + 1]);
+    swing = std::max(swing, low_before - high_after);
+    const double rise = low_after - high_before;
+    if (rise > swing && std::ranges::min(track.Logs(i, std::min(track.size(), i + kReturn))) <
+                            high_before + rise / 4) {
+      swing = rise;
+    }
+  }
+  return swing > kLeastSwing * track.noise ? swing : 0;
+}
+
 // The places of a driver's first value and its last.
 struct DriverUse {
   size_t first = 0;
@@ -70,7 +113,10 @@ class Rollout {
       if (i > 0 && track.points[i - 1]->driver == point.driver)
         calm_jumps_.push_back(std::abs(track.logs[i] - track.logs[i - 1]));
       switches_ += i > 0 && track.points[i - 1]->driver == (is_new ? old_driver_ : new_driver_);
-      const std::vector<double> old_logs = is_new ? OldValuesNear(i) : std::vector<double>();
+      std::vector<double> old_logs;
+      for (const bool of_equal_code : {true, false}) {
+        if (is_new && old_logs.size() < 2) old_logs = OldValuesNear(i, of_equal_code);
+      }
       if (!old_logs.empty()) differences_.push_back(track.logs[i] - Median(old_logs));
       counts_[is_new] += !is_new || !old_logs.empty();
     }
@@ -90,10 +136,12 @@ class Rollout {
   }
 
   bool IsClear() const {
-    if (std::abs(effect()) > kClearShift * error()) return true;
+    const double size = std::abs(effect());
+    if (size > std::max(kClearShift * error(), kSwingMargin * track_.swing)) return true;
     // The sign test, at three deviations, which wide modes do not blunt.
     const double share = 0.5 - 1.5 / std::sqrt(std::ranges::min(counts_));
-    return share > 0 && Quantile(differences_, share) * Quantile(differences_, 1 - share) > 0;
+    const double bound = Quantile(differences_, std::clamp(effect() > 0 ? share : 1 - share, 0.0, 1.0));
+    return share > 0 && size > track_.swing && bound / effect() > 0.2;
   }
 
   // A card or two that have always had another driver may only be slow cards.
@@ -104,13 +152,14 @@ class Rollout {
 
  private:
   // The few nearest values under the old driver that can be compared with value `i`.
-  std::vector<double> OldValuesNear(size_t i) const {
+  std::vector<double> OldValuesNear(size_t i, bool of_equal_code) const {
     constexpr size_t kEnough = 3;
+    const size_t reach = of_equal_code ? kNeighbours : kEnough;
     std::vector<double> logs;
-    for (size_t distance = 1; distance <= kNeighbours && logs.size() < kEnough; ++distance) {
+    for (size_t distance = 1; distance <= reach && logs.size() < kEnough; ++distance) {
       for (const size_t j : {i - distance, i + distance}) {
         if (j < track_.size() && track_.points[j]->driver == old_driver_ &&
-            (!track_.code_tells || track_.points[j]->code == track_.points[i]->code)) {
+            (!of_equal_code || track_.points[j]->code == track_.points[i]->code)) {
           logs.push_back(track_.logs[j]);
         }
       }
@@ -169,6 +218,15 @@ double ErrorOfShift(double noise, size_t before, size_t after) {
   return 1.25 * noise * std::sqrt(1.0 / before + 1.0 / after);
 }
 
+std::vector<size_t> Track::NewDriversNear(size_t first, size_t last) const {
+  constexpr size_t kNear = 5;
+  std::vector<size_t> places;
+  for (size_t i = std::max(first, kNear + 1) - kNear; i < std::min(size(), last + kNear); ++i) {
+    if (HasNewDriver(i)) places.push_back(i);
+  }
+  return places;
+}
+
 Track MakeTrack(const Series& series, int setup, double min_size) {
   Track track = {.points = TimedPoints(series, setup),
                  .follows_code = series.kind == RecordKind::kRun,
@@ -187,6 +245,7 @@ Track MakeTrack(const Series& series, int setup, double min_size) {
   const CardOffsets offsets = FindCardOffsets(series, setup, kFewestOfACard);
   RemoveCardOffsets(offsets, track);
   track.noise = NoiseOf(track.logs);
+  track.swing = std::max(SwingOf(track), SpreadOnOneCard(track));
   RemoveRollouts(min_size, track);
   std::vector<CodeEvent> events(track.size(), CodeEvent::kUnknown);
   for (size_t i = 1; i < track.size(); ++i) {
@@ -196,7 +255,11 @@ Track MakeTrack(const Series& series, int setup, double min_size) {
   }
   track.unfolded = track.logs;
   track.modes = FoldModes(track.logs, events, min_size);
-  if (!track.modes) track.unfolded.clear();
+  if (track.modes) {
+    track.swing = std::max(track.swing, track.modes->gap);
+  } else {
+    track.unfolded.clear();
+  }
   if (track.modes || !track.shifts.empty()) track.noise = NoiseOf(track.logs);
   AddCardMoves(offsets, min_size, track);
   return track;

@@ -14,6 +14,9 @@ namespace gridmark {
 // Cards of one model have been seen to differ by 19%. A larger change is not the card's.
 inline constexpr double kLargestCardEffect = 0.25;
 
+// A change of up to this many swings may be one more of them.
+inline constexpr double kSwingMargin = 1.4;
+
 // A change that was taken out of a track, and must still be reported.
 struct TrackShift {
   size_t place = 0;  // Of the first value after it.
@@ -32,6 +35,8 @@ struct Track {
   std::optional<Modes> modes;
   std::vector<double> unfolded;  // `logs` with the switches still in. Empty without modes.
   double noise = 0;  // The deviation of one value.
+  // How far equal code has lately moved by itself and stayed, or the gap between two modes.
+  double swing = 0;
 
   // False for compile times, which change with the compiler even if its output does not.
   bool follows_code = true;
@@ -51,6 +56,8 @@ struct Track {
     return points[i]->driver != points[i - 1]->driver && points[i]->driver != 0 &&
            points[i - 1]->driver != 0;
   }
+  // The places near those from `first` to `last` at which the driver changes.
+  std::vector<size_t> NewDriversNear(size_t first, size_t last) const;
   bool KnowsCode(size_t i) const {
     return follows_code && points[i]->code != 0 && points[i - 1]->code != 0;
   }

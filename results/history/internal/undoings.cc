@@ -14,8 +14,7 @@ double Magnitude(double value) { return value > 0 ? value : 0.5; }
 // A change, and how much of it no later one has taken back. Sizes are logarithms above zero.
 struct Ledger {
   SeriesChange* change = nullptr;
-  double min_size = 0;
-  double error = 0;
+  const Finding* finding = nullptr;
   double size = 0;
   double rest = 0;
   Ledger* settled = nullptr;  // The loss that this gain took back whole.
@@ -33,7 +32,9 @@ struct Ledger {
 
   // What may be left between this and another change, and still be nothing.
   double Tolerance(const Ledger& other) const {
-    return std::max({min_size, std::min(3 * std::hypot(error, other.error), size / 3), 1e-9});
+    const double doubt =
+        3 * std::hypot(finding->error, other.finding->error) + kSwingMargin * finding->swing;
+    return std::max(finding->min_size + std::min(doubt, size / 3), 1e-9);
   }
 };
 
@@ -44,11 +45,13 @@ Ledger* Counterpart(absl::Span<Ledger> earlier, const Ledger& later) {
   int best_rank = 0;
   for (Ledger& one : earlier) {
     const double rest = &one == &earlier.back() && one.IsUnexplainedGain() ? one.size : one.rest;
-    if (rest == 0 || !one.Opposes(later) || std::abs(rest - later.size) >= one.Tolerance(later))
-      continue;
+    if (rest == 0 || !one.Opposes(later)) continue;
     const uint32_t code = later.change->last->code;
-    const bool restores =
-        code != 0 && code == one.change->previous->code && code != later.change->previous->code;
+    const bool restores = later.change->metric == ChangeMetric::kTime && code != 0 &&
+                          code == one.change->previous->code && code != later.change->previous->code;
+    // With the old code back, what is left of a change is not the code's.
+    const double tolerance = std::max(one.Tolerance(later), restores ? one.size / 2 : 0);
+    if (std::abs(rest - later.size) >= tolerance) continue;
     const int rank = 2 * restores + (one.change->excused == later.change->excused);
     if (rank >= best_rank) std::tie(best, best_rank) = std::pair(&one, rank);
   }
@@ -100,7 +103,7 @@ void PairUndoings(std::vector<Finding>& list) {
   for (Finding& finding : list) {
     const double size =
         std::abs(std::log(Magnitude(finding.change.after) / Magnitude(finding.change.before)));
-    ledgers.push_back({&finding.change, finding.min_size, finding.error, size, size});
+    ledgers.push_back({&finding.change, &finding, size, size});
   }
   for (size_t i = 1; i < ledgers.size(); ++i) {
     const absl::Span<Ledger> earlier(ledgers.data(), i);
