@@ -31,12 +31,6 @@ std::vector<double> Excursions(const Track& track, size_t begin, size_t end) {
   return sizes;
 }
 
-bool IsCardBorder(const Track& track, size_t i) {
-  const std::vector<int>& sources = track.sources;
-  return sources[i] != sources[i - 1] && ((i >= 2 && sources[i - 2] == sources[i - 1]) ||
-                                          (i + 1 < track.size() && sources[i + 1] == sources[i]));
-}
-
 // The place between `begin` and `end` that explains a step, or else its own.
 size_t ExplainedPlace(const Track& track, const ChangePoint& step, size_t begin, size_t end) {
   // All are negative logarithms of chances. The allowance lets a step pass one value that is eight
@@ -68,7 +62,7 @@ size_t ExplainedPlace(const Track& track, const ChangePoint& step, size_t begin,
   size_t best = step.first;
   double least = INFINITY;
   for (size_t i = begin + 1; i < end; ++i) {
-    const bool is_environment = track.HasNewDriver(i) || IsCardBorder(track, i);
+    const bool is_environment = track.HasNewDriver(i) || track.HasNewCards(i);
     if (!is_environment && !track.HasNewCode(i)) continue;
     if (costs[i - begin] > costs[step.first - begin] + kAllowance) continue;
     const double cost = costs[i - begin] - (i == step.first ? kOwnPlaceBonus : 0) -
@@ -218,17 +212,19 @@ bool LeavesBothModes(const Track& track, const ChangePoint& change, size_t begin
   return beyond >= std::max(kFewestBeyond, (end - change.last) / 8);
 }
 
-// Whether the series has been at a change's new level since `begin`, with `least` values or more.
-bool HasVisited(const Track& track, const ChangePoint& change, size_t begin, size_t least) {
-  constexpr size_t kValuesPerOutlier = 30;  // Among so many, one may be anywhere.
+// The most values in a row that have been at a change's new level since `begin`. Those on rare
+// cards do not count, since the card may have put them there.
+size_t LongestVisit(const Track& track, const ChangePoint& change, size_t begin) {
   begin = std::max(begin, change.first - std::min(change.first, OutlierPool::kRecentValues));
   const double size = std::abs(change.after - change.before);
   const double tolerance = std::min(size / 3, 3 * track.noise + size / 10);
-  const size_t visits = std::ranges::count_if(track.Logs(begin, change.first), [&](double value) {
-    return std::abs(value - change.after) < tolerance;
-  });
-  return size > kOutlier * track.noise &&
-         visits >= std::max(least, (change.first - begin) / kValuesPerOutlier);
+  size_t longest = 0;
+  for (size_t i = begin, visit = 0; i < change.first && size > kOutlier * track.noise; ++i) {
+    const bool is_there = track.sources[i] >= 0 && std::abs(track.logs[i] - change.after) < tolerance;
+    visit = is_there ? visit + 1 : 0;
+    longest = std::max(longest, visit);
+  }
+  return longest;
 }
 
 // Whether equal code has jumped by about `size` near `place` more often than one outlier makes it.
@@ -308,7 +304,7 @@ bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint&
   if (size < kSwingMargin * track.swing || JumpsByAsMuch(track, change.first, size)) return true;
   // A young series has had no time to show modes that others have.
   if (change.first < kLevelValues && stay < kShortStay && pool.HasSwings(size)) return true;
-  return HasVisited(track, change, begin, stay < kShortStay ? 1 : 2);
+  return LongestVisit(track, change, begin) >= (stay < kShortStay / 2 ? 1 : 2);
 }
 
 std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& pool,

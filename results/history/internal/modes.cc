@@ -82,11 +82,13 @@ std::vector<char> LikeliestModes(const std::vector<double>& logs,
   constexpr double kStepCost = 12;
   constexpr double kStepCostOfNewCode = 5;
   constexpr double kCostPerGap = 2.5;  // Of two readings of a step, the smaller is likelier.
+  constexpr double kLevelGain = 0.3;  // How much of its noise a value adds to the running level.
   const double rate = std::clamp(gap.rate, 0.05, 0.45);
   const double switch_cost = std::log((1 - rate) / rate);
   const size_t count = logs.size();
   std::vector<std::array<char, 2>> came_from(count, {0, 1});
   std::array<double, 2> costs = {0, 0};
+  std::array<double, 2> lows = {logs[0], logs[0] - gap.size};  // The low level on each path.
   bool has_new_code = false;
   for (size_t i = 1, kept = 0; i < count; ++i) {
     has_new_code |= events[i] == CodeEvent::kChanged;
@@ -94,15 +96,20 @@ std::vector<char> LikeliestModes(const std::vector<double>& logs,
     const bool is_outlier =
         !gap.Explains(jump) && i + 1 < count && !gap.Explains(logs[i + 1] - logs[i]);
     if (is_outlier) continue;
+    const auto rest = [&](int from, int to) { return logs[i] - to * gap.size - lows[from]; };
+    const auto step_cost = [&](int from, int to) {
+      return (has_new_code ? kStepCostOfNewCode : kStepCost) + kCostPerGap * std::abs(rest(from, to)) / gap.size;
+    };
+    const auto noise_cost = [&](int from, int to) { return std::pow(rest(from, to) / gap.noise, 2) / 2; };
     const auto cost = [&](int from, int to) {
-      const double rest = std::abs(jump - (to - from) * gap.size);
-      const double step =
-          (has_new_code ? kStepCostOfNewCode : kStepCost) + kCostPerGap * rest / gap.size;
-      return costs[from] + (from == to ? 0 : switch_cost) +
-             std::min(rest * rest / (2 * gap.noise * gap.noise), step);
+      return costs[from] + (from == to ? 0 : switch_cost) + std::min(noise_cost(from, to), step_cost(from, to));
+    };
+    const auto low = [&](int from, int to) {
+      return lows[from] + rest(from, to) * (noise_cost(from, to) < step_cost(from, to) ? kLevelGain : 1);
     };
     came_from[i] = {cost(1, 0) < cost(0, 0), cost(1, 1) <= cost(0, 1)};
-    costs = {cost(came_from[i][0], 0), cost(came_from[i][1], 1)};
+    std::tie(costs, lows) = std::pair(std::array{cost(came_from[i][0], 0), cost(came_from[i][1], 1)},
+                                      std::array{low(came_from[i][0], 0), low(came_from[i][1], 1)});
     kept = i;
     has_new_code = false;
   }
@@ -142,27 +149,31 @@ bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
   std::array<size_t, 2> values = {};
   std::vector<double> sizes;
   int of_equal_code = 0;
+  int of_other_cards = 0;
   for (size_t i = 0; i < stays.size(); ++i) {
     const auto& [begin, size, is_high] = stays[i];
     sizes.push_back(size);
     if (i > 0 && !is_switch(i)) continue;
     entries[is_high] += i > 0;
     of_equal_code += events[begin] == CodeEvent::kEqual;
+    of_other_cards += events[begin] == CodeEvent::kOtherCard;
     if (i + 1 < stays.size() && !is_switch(i + 1)) continue;
     long_stays[is_high] += size >= 2;
     values[is_high] += size;
   }
   const int switches = entries[0] + entries[1];
-  if (of_equal_code < kFewestSwitchesOfEqualCode &&
-      (switches < kFewestSwitches || Median(sizes) > kLongestUsualStay)) {
-    return false;
-  }
   if (4 * std::ranges::min(entries) < switches) return false;
   // A mode that never lasts is a kind of outlier, unless it is common.
   constexpr size_t kRarestCommon = 12;  // One value in so many.
-  const size_t rarer = std::min<size_t>(std::ranges::min(values), std::ranges::min(entries));
-  return std::ranges::min(long_stays) >= 2 ||
-         (switches > kFewestSwitches && kRarestCommon * rarer >= logs.size());
+  if (switches - of_other_cards > kFewestSwitches &&
+      kRarestCommon * std::min<size_t>(std::ranges::min(values), std::ranges::min(entries)) >= logs.size()) {
+    return true;
+  }
+  if (std::ranges::min(long_stays) < 2) return false;
+  // Some stays of a single value may be outliers too.
+  const int sure = switches - 2 * std::min<int>(std::ranges::count(sizes, 1), switches / 4);
+  return std::min(sure, of_equal_code) >= kFewestSwitchesOfEqualCode ||
+         (sure >= kFewestSwitches && Median(sizes) <= kLongestUsualStay);
 }
 
 // Whether a stay is so much longer than those before it that the series has stopped switching.

@@ -11,6 +11,7 @@ enum class CodeEvent : char {
   kUnknown,  // It has no hash, or it changes so often that a change says nothing.
   kEqual,
   kChanged,
+  kOtherCard,  // It did not change, or that says nothing, but the card's speed is unknown.
 };
 
 struct Modes {

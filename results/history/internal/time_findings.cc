@@ -86,7 +86,7 @@ class TimeFinder {
     const ChangePoint& drift = found.point;
     if (MayBeASwing(track_, pool, drift, found.begin, found.end)) return false;
     // A short one at the end is the start of a step, which will be placed at its cause.
-    if (track_.code_tells && drift.first + 2 * kSideValues > found.end) return false;
+    if (track_.KnowsCode(drift.first) && drift.first + 2 * kSideValues > found.end) return false;
     // The errors of a long chain of cards' offsets add up to a drift that no time shows.
     if (At(drift.first - 1).card == At(drift.last).card) return true;
     const double raw = RawLevel(drift.last, true) - RawLevel(drift.first, false);

@@ -50,7 +50,7 @@ void AddCardMoves(const CardOffsets& offsets, double min_size, Track& track) {
   }
 }
 
-// How far two runs of equal code on one card often lie apart. No card's offset is needed for it, so
+// How far two runs of equal code on one card often lie apart, or two in a row if no code is equal. No card's offset is needed for it, so
 // it shows two modes even where those have spoilt the offsets.
 double SpreadOnOneCard(const Track& track) {
   constexpr size_t kFewestPairs = 5;
@@ -60,27 +60,32 @@ double SpreadOnOneCard(const Track& track) {
   for (size_t i = track.size() - std::min(track.size(), kSwingValues); i < track.size(); ++i) {
     const Point& point = *track.points[i];
     const Point* const last = std::exchange(last_on[point.card], &point);
-    if (last != nullptr && point.code != 0 && last->code == point.code && last->driver == point.driver)
+    if (!track.code_tells) {
+      if (i > 0 && track.KnowsCode(i) && !track.HasNewDriver(i))
+        jumps.push_back(std::abs(track.logs[i] - track.logs[i - 1]));
+    } else if (last != nullptr && last->code == point.code && last->driver == point.driver) {
       jumps.push_back(std::abs(std::log(point.value / last->value)));
+    }
   }
-  return !track.follows_code || jumps.size() < kFewestPairs ? 0 : Quantile(jumps, kOften);
+  return jumps.size() < kFewestPairs ? 0 : Quantile(jumps, kOften);
 }
 
-// The largest move of equal code that held for two values. A move up counts only if it came back.
+// The largest move of equal code that held for three values. A move up counts only if it came back.
 double SwingOf(const Track& track) {
   
+  constexpr size_t kHold = 3;
   constexpr size_t kReturn = 25;
   constexpr double kLeastSwing = 4;  // In deviations.
-  const std::vector<double>& logs = track.logs;
+  
   double swing = 0;
-  for (size_t i = std::max(track.size(), kSwingValues + 2) - kSwingValues; i + 1 < track.size(); ++i) {
+  for (size_t i = std::max(track.size(), kSwingValues + kHold) - kSwingValues; i + kHold <= track.size(); ++i) {
     const Point& before = *track.points[i - 1];
     if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.points[i]->busy || before.busy ||
-        track.sources[i] != track.sources[i - 1]) {
+        track.HasNewCards(i)) {
       continue;
     }
-    const auto [low_before, high_before] = std::minmax(logs[i - 2], logs[i - 1]);
-    const auto [low_after, high_after] = std::minmax(logs[i], logs[i + 1]);
+    const auto [low_before, high_before] = std::ranges::minmax(track.Logs(i - kHold, i));
+    const auto [low_after, high_after] = std::ranges::minmax(track.Logs(i, i + kHold));
     swing = std::max(swing, low_before - high_after);
     const double rise = low_after - high_before;
     if (rise > swing && std::ranges::min(track.Logs(i, std::min(track.size(), i + kReturn))) <
@@ -115,7 +120,7 @@ class Rollout {
       switches_ += i > 0 && track.points[i - 1]->driver == (is_new ? old_driver_ : new_driver_);
       std::vector<double> old_logs;
       for (const bool of_equal_code : {true, false}) {
-        if (is_new && old_logs.size() < 2) old_logs = OldValuesNear(i, of_equal_code);
+        if (is_new && old_logs.empty()) old_logs = OldValuesNear(i, of_equal_code);
       }
       if (!old_logs.empty()) differences_.push_back(track.logs[i] - Median(old_logs));
       counts_[is_new] += !is_new || !old_logs.empty();
@@ -151,10 +156,10 @@ class Rollout {
   }
 
  private:
-  // The few nearest values under the old driver that can be compared with value `i`.
+  // The few nearest values under the old driver that can be compared with value `i`. None, if they are too few to outvote an outlier.
   std::vector<double> OldValuesNear(size_t i, bool of_equal_code) const {
     constexpr size_t kEnough = 3;
-    const size_t reach = of_equal_code ? kNeighbours : kEnough;
+    const size_t reach = of_equal_code ? kNeighbours : kNeighbours / 2;
     std::vector<double> logs;
     for (size_t distance = 1; distance <= reach && logs.size() < kEnough; ++distance) {
       for (const size_t j : {i - distance, i + distance}) {
@@ -162,9 +167,10 @@ class Rollout {
             (!of_equal_code || track_.points[j]->code == track_.points[i]->code)) {
           logs.push_back(track_.logs[j]);
         }
-      }
-    }
-    return logs;
+}
+}
+if (logs.size() < kEnough) logs.clear();
+return logs;
   }
 
   const Track& track_;
@@ -250,6 +256,7 @@ Track MakeTrack(const Series& series, int setup, double min_size) {
   std::vector<CodeEvent> events(track.size(), CodeEvent::kUnknown);
   for (size_t i = 1; i < track.size(); ++i) {
     if (track.HasEqualCode(i)) events[i] = CodeEvent::kEqual;
+    if (track.sources[i] != track.sources[i - 1]) events[i] = CodeEvent::kOtherCard;
     if ((track.code_tells && track.HasNewCode(i)) || track.HasNewDriver(i))
       events[i] = CodeEvent::kChanged;
   }

@@ -56,6 +56,11 @@ struct Track {
     return points[i]->driver != points[i - 1]->driver && points[i]->driver != 0 &&
            points[i - 1]->driver != 0;
   }
+  // Whether a run of values from one source begins or ends here.
+  bool HasNewCards(size_t i) const {
+    return sources[i] != sources[i - 1] && ((i >= 2 && sources[i - 2] == sources[i - 1]) ||
+                                            (i + 1 < size() && sources[i + 1] == sources[i]));
+  }
   // The places near those from `first` to `last` at which the driver changes.
   std::vector<size_t> NewDriversNear(size_t first, size_t last) const;
   bool KnowsCode(size_t i) const {
