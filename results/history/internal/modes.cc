@@ -42,7 +42,7 @@ std::optional<Gap> CommonGap(const std::vector<double>& jumps, double threshold)
   // Heavy tails add many jumps just above the threshold, so the upper quartile is tried too.
   for (const double guess : {Quantile(large, 0.75), Median(large)}) {
     std::vector<double> above;
-    std::ranges::copy_if(large, std::back_inserter(above), [&](double j) { return j > guess / 2; });
+    std::ranges::copy_if(large, std::back_inserter(above), [&](double j) { return j > guess * 2 / 3; });
     Gap gap = {.size = Median(above)};
     std::vector<double> below;
     std::ranges::copy_if(jumps, std::back_inserter(below),
@@ -52,7 +52,7 @@ std::optional<Gap> CommonGap(const std::vector<double>& jumps, double threshold)
     const double matching = std::ranges::count_if(jumps, [&](double j) { return gap.Matches(j); });
     gap.rate = matching / jumps.size();
     if (gap.size >= kLeastGap * gap.noise / std::numbers::sqrt2 &&
-        matching >= 0.6 * (jumps.size() - below.size())) {
+        2 * matching > jumps.size() - below.size()) {
       return gap;
     }
   }

@@ -86,6 +86,9 @@ double SwingOf(const Track& track) {
     }
     const auto [low_before, high_before] = std::ranges::minmax(track.Logs(i - kHold, i));
     const auto [low_after, high_after] = std::ranges::minmax(track.Logs(i, i + kHold));
+    // Outliers that happen to follow each other do not agree.
+    const double width = std::max(high_before - low_before, high_after - low_after);
+    if (3 * width > std::abs(low_after - low_before)) continue;
     swing = std::max(swing, low_before - high_after);
     const double rise = low_after - high_before;
     if (rise > swing && std::ranges::min(track.Logs(i, std::min(track.size(), i + kReturn))) <
