@@ -10,6 +10,7 @@ gridmark_library(definitions
     manifest.cc
     model.cc
     onnx_file.cc
+    paired_samples.cc
     program.cc
     record.cc
     record_reader.cc

@@ -62,6 +62,7 @@ gridmark_library(runners
     timing/sampler.cc
     workers/device_lock.cc
     workers/placement.cc
+    workers/retries.cc
     workers/scheduler.cc
     workers/worker.cc
   DEPS gridmark_definitions gridmark_device_specs

@@ -23,6 +23,8 @@ constexpr int kMostHostThreads = 16;
 constexpr double kHopeless = 1.05;
 // A search times hundreds of candidates, and needs only their order.
 constexpr SamplingRules kTrialRules = {.min_time_s = 0.02, .cycle_s = 0};
+// A round of a paired run is short, since the next one also shows what loading anew changes.
+constexpr SamplingRules kRoundRules = {.min_time_s = 0.01, .max_time_s = 0.06, .cycle_s = 0};
 
 std::string Gibibytes(int64_t bytes) {
   return absl::StrFormat("%.2f GiB", static_cast<double>(bytes) / (1 << 30));
@@ -81,10 +83,7 @@ void AddTimes(Measurement measurement, const Case& subject, Record& record) {
   }
 }
 
-}  // namespace
-
-SamplingRules RulesOf(const ExecutionConfig& execution) {
-  SamplingRules rules = execution.trial ? kTrialRules : SamplingRules();
+SamplingRules WithLimitsOf(const ExecutionConfig& execution, SamplingRules rules) {
   const auto apply = [](auto low, auto high, auto& min, auto& max) {
     if (high > 0) max = high;
     min = low > 0 ? low : std::min(min, max);
@@ -96,29 +95,52 @@ SamplingRules RulesOf(const ExecutionConfig& execution) {
   return rules;
 }
 
-Record CaseRunner::Run(const Case& subject, const Measurer& measure) {
-  Record record = NewRunRecord(subject);
-  absl::Status status = Open();
-  if (status.ok()) {
-    const double start = SteadySeconds();
-    const std::optional<Trial>& trial = record.trial;
-    const std::string sought = trial ? trial->benchmark + trial->params : "";
-    if (sought != search_.subject) search_ = {sought, trial ? start + trial->budget_s : 0};
-    if (search_.best_ns > 0 && start > search_.deadline) {
-      return SkippedRecord(subject, kSkipBudget, "the search has used its budget");
-    }
-    record.driver = driver_->Description();
-    record.seed = settings_.seed;
-    record.notes = subject.generation->program->notes;
-    status = CheckAndTime(subject, measure, record);
-    if (!trial || !record.time_ns) {
-      loaded_.reset();
-    } else if (search_.best_ns == 0 || record.time_ns->median < search_.best_ns) {
-      search_.best_ns = record.time_ns->median;
-    }
-    record.wall_time_ns = std::llround(1e9 * (SteadySeconds() - start));
+// Takes the times of one program, and of its baseline if it has one, out of those of a pair.
+Measurement ShareOf(Measurement& all, size_t program, size_t first_baseline, size_t baselines) {
+  Measurement share = {{}, all.warmup_samples, all.noisy, all.conditions};
+  share.contenders.push_back(std::move(all.contenders[program]));
+  if (baselines > 0) share.contenders.push_back(std::move(all.contenders[first_baseline]));
+  return share;
+}
+
+// Equal for programs whose references compute the same.
+std::string ReferenceOf(const Case& subject) {
+  const Reference& reference = subject.generation->program->reference;
+  const std::map<std::string, std::string>& files = subject.generation->files;
+  Json hashes = {files.at(reference.executable.binary)};
+  for (const Buffer& buffer : reference.executable.buffers) {
+    if (files.contains(buffer.file)) hashes.push_back(files.at(buffer.file));
   }
-  if (status.ok()) return record;
+  return DumpJson({reference, hashes});
+}
+
+bool IsOk(const Record& record) { return record.status == RecordStatus::kOk; }
+
+}  // namespace
+
+SamplingRules RulesOf(const ExecutionConfig& execution) {
+  return WithLimitsOf(execution, execution.trial ? kTrialRules : SamplingRules());
+}
+
+Record CaseRunner::Run(const Case& subject) {
+  if (const absl::Status status = Open(); !status.ok()) {
+    Record record = NewRunRecord(subject);
+    Fail(status, record);
+    return record;
+  }
+  return subject.rival == nullptr ? RunAlone(subject) : RunPair(subject, *subject.rival);
+}
+
+CaseRunner::Entrant CaseRunner::Begin(const Case& subject) const {
+  Record record = NewRunRecord(subject);
+  record.driver = driver_->Description();
+  record.seed = settings_.seed;
+  record.notes = subject.generation->program->notes;
+  return {.subject = subject, .record = std::move(record)};
+}
+
+void CaseRunner::Fail(const absl::Status& status, Record& record) const {
+  if (status.ok()) return;
   record.verified = false;
   if (absl::IsResourceExhausted(status)) {
     record.status = RecordStatus::kSkipped;
@@ -128,7 +150,49 @@ Record CaseRunner::Run(const Case& subject, const Measurer& measure) {
     record.status = RecordStatus::kCrash;
     record.error = absl::StrCat("while ", phase_, ": ", status.message());
   }
-  return record;
+}
+
+Record CaseRunner::RunAlone(const Case& subject) {
+  const double start = SteadySeconds();
+  const std::optional<Trial>& trial = subject.run->execution.trial;
+  const std::string sought = trial ? trial->benchmark + trial->params : "";
+  if (sought != search_.subject) search_ = {sought, trial ? start + trial->budget_s : 0};
+  if (search_.best_ns > 0 && start > search_.deadline) {
+    return SkippedRecord(subject, kSkipBudget, "the search has used its budget");
+  }
+  Entrant entrant = Begin(subject);
+  Record& record = entrant.record;
+  absl::Status status = Check(entrant);
+  if (status.ok() && IsOk(record) && !settings_.check_only) status = Time(entrant);
+  Fail(status, record);
+  if (trial && record.time_ns) {
+    kept_ = std::move(entrant.loaded);
+    const double ns = record.time_ns->median;
+    if (search_.best_ns == 0 || ns < search_.best_ns) search_.best_ns = ns;
+  }
+  entrant.loaded.reset();
+  record.wall_time_ns = std::llround(1e9 * (SteadySeconds() - start));
+  return std::move(record);
+}
+
+Record CaseRunner::RunPair(const Case& subject, Rival& rival) {
+  const double start = SteadySeconds();
+  search_ = {};
+  kept_.reset();
+  Entrant host = Begin(subject);
+  Entrant guest = Begin(rival.subject);
+  guest.host = &host;
+  // A baseline and a challenge need the reference each time.
+  const bool checks = !rival.were_checked || settings_.baseline || settings_.challenge;
+  const auto both_ok = [&] { return IsOk(host.record) && IsOk(guest.record); };
+  for (Entrant* entrant : {&host, &guest}) {
+    if (both_ok()) Fail(checks ? Check(*entrant) : LoadUnchecked(*entrant), entrant->record);
+  }
+  if (both_ok()) Fail(TimePair(host, guest, rival.ratio_error), host.record);
+  host.record.wall_time_ns = guest.record.wall_time_ns =
+      std::llround(1e9 * (SteadySeconds() - start) / 2);
+  rival.record = std::move(guest.record);
+  return std::move(host.record);
 }
 
 absl::Status CaseRunner::Open() {
@@ -143,20 +207,9 @@ absl::Status CaseRunner::Open() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<CheckResult> CaseRunner::Load(const CheckContext& context) {
-  const Case& subject = context.subject;
+absl::Status CaseRunner::Allocate(Entrant& entrant) {
+  const Case& subject = entrant.subject;
   const Program& program = *subject.generation->program;
-  const std::filesystem::path folder = *subject.folder / subject.generation->directory;
-  const std::string reference =
-      search_.subject.empty() ? ""
-                              : subject.generation->files.at(program.reference.executable.binary) +
-                                    DumpJson(program.reference);
-  if (std::exchange(loaded_reference_, reference) == reference && loaded_ != nullptr) {
-    loaded_->SwitchTo(program, folder);
-    GM_RETURN_IF_ERROR(loaded_->RestoreRandomInputs());
-    return CheckResult();
-  }
-  loaded_.reset();
   const int64_t needed = RequiredBytes(program, BaselineFor(program) != nullptr);
   GM_ASSIGN_OR_RETURN(const int64_t free, driver_->FreeBytes());
   if (needed > free) {
@@ -164,37 +217,58 @@ absl::StatusOr<CheckResult> CaseRunner::Load(const CheckContext& context) {
         absl::StrCat("it needs ", Gibibytes(needed), " with its reference, and the device has ",
                      Gibibytes(free), " free of ", Gibibytes(device_.hardware.memory_bytes)));
   }
+  entrant.loaded = std::make_unique<LoadedCase>(*driver_, *pool_, program,
+                                                *subject.folder / subject.generation->directory,
+                                                /*guarded=*/!settings_.in_process);
+  return absl::OkStatus();
+}
+
+bool CaseRunner::CanBorrow(const Entrant& entrant) {
+  const Entrant* host = entrant.host;
+  return host != nullptr && entrant.loaded->HasInterfaceOf(*host->loaded) &&
+         entrant.subject.run->input.kind == host->subject.run->input.kind;
+}
+
+absl::StatusOr<CheckResult> CaseRunner::LoadReference(const CheckContext& context,
+                                                      Entrant& entrant) {
+  const Case& subject = context.subject;
+  const Program& program = *subject.generation->program;
+  const std::string reference = search_.subject.empty() ? "" : ReferenceOf(subject);
+  if (std::exchange(kept_reference_, reference) == reference && kept_ != nullptr) {
+    entrant.loaded = std::move(kept_);
+    entrant.loaded->SwitchTo(program, *subject.folder / subject.generation->directory);
+    GM_RETURN_IF_ERROR(entrant.loaded->RestoreRandomInputs());
+    return CheckResult();
+  }
+  kept_.reset();
+  GM_RETURN_IF_ERROR(Allocate(entrant));
   dispatches_ = {};
   GM_ASSIGN_OR_RETURN(CheckResult result, CheckDispatches(context, dispatches_));
   if (result.IsWrong()) return result;
+  // A challenge runs the reference again, on other inputs.
+  if (CanBorrow(entrant) && !settings_.challenge &&
+      ReferenceOf(subject) == ReferenceOf(entrant.host->subject)) {
+    entrant.loaded->Borrow(*entrant.host->loaded);
+    return CheckResult();
+  }
   Enter("running the reference");
-  loaded_ = std::make_unique<LoadedCase>(*driver_, *pool_, program, folder,
-                                         /*guarded=*/!settings_.in_process);
-  GM_ASSIGN_OR_RETURN(result, loaded_->RunReference(settings_.seed, context.sample_seed));
+  GM_ASSIGN_OR_RETURN(result, entrant.loaded->RunReference(settings_.seed, context.sample_seed));
   return result.In("in the reference, ");
 }
 
-// The inputs that a case is timed on are a part of its ID, so no flag changes them.
-absl::Status CaseRunner::UseInputsOf(const Case& subject) {
-  if (subject.run->input.kind == InputKind::kZeros) return loaded_->ZeroInputs();
-  GM_ASSIGN_OR_RETURN(const GivenValues given, ReadGivenValues(subject, {}));
-  return loaded_->SetInputs(given.inputs);
-}
-
-absl::Status CaseRunner::CheckAndTime(const Case& subject, const Measurer& measure,
-                                      Record& record) {
-  const Program& program = *subject.generation->program;
-  if (loaded_ == nullptr) sample_seed_ = settings_.sample_seed.value_or(std::random_device()());
+absl::Status CaseRunner::Check(Entrant& entrant) {
+  Record& record = entrant.record;
+  if (kept_ == nullptr && entrant.host == nullptr)
+    sample_seed_ = settings_.sample_seed.value_or(std::random_device()());
   const auto enter = [this](absl::string_view phase) { Enter(phase); };
-  const CheckContext context = {*driver_, *pool_, subject, settings_, sample_seed_, enter};
-  GM_ASSIGN_OR_RETURN(CheckResult result, Load(context));
+  const CheckContext context = {*driver_, *pool_, entrant.subject, settings_, sample_seed_, enter};
+  GM_ASSIGN_OR_RETURN(CheckResult result, LoadReference(context, entrant));
   if (Reject(result, record)) return absl::OkStatus();
-  LoadedCase& loaded = *loaded_;
+  LoadedCase& loaded = *entrant.loaded;
 
   Enter("checking");
-  std::vector<Candidate> candidates(1);
-  GM_ASSIGN_OR_RETURN(candidates[0], loaded.LoadProgram());
-  GM_ASSIGN_OR_RETURN(result, CheckProgram(context, loaded, candidates[0], record));
+  GM_ASSIGN_OR_RETURN(entrant.candidates.emplace_back(), loaded.LoadProgram());
+  GM_ASSIGN_OR_RETURN(result, CheckProgram(context, loaded, entrant.candidates[0], record));
   if (record.error_norms) record.error_norms->dispatches = dispatches_.checked;
   record.check->used = std::max(record.check->used, dispatches_.used);
   // Where kernels compete, one that cannot be checked must not win.
@@ -202,45 +276,118 @@ absl::Status CaseRunner::CheckAndTime(const Case& subject, const Measurer& measu
   if (Reject(result, record)) return absl::OkStatus();
   record.verified = result.IsRight();
   record.check->unchecked = result.why;
-  if (const BaselineKind* kind = BaselineFor(program)) {
+  entrant.is_checked = true;
+  if (const BaselineKind* kind = BaselineFor(*entrant.subject.generation->program)) {
     Enter("checking the baseline");
     BaselineResult& peer = record.baseline.emplace();
-    std::optional<Candidate> baseline = CheckedBaseline(loaded, LoadBaseline(*kind, peer), peer);
-    if (baseline) candidates.push_back(*std::move(baseline));
+    std::optional<Candidate> baseline =
+        CheckedBaseline(loaded, LoadBaseline(*kind, loaded, peer), peer);
+    if (baseline) entrant.candidates.push_back(*std::move(baseline));
   }
-  if (settings_.check_only) return absl::OkStatus();
+  return absl::OkStatus();
+}
 
+absl::Status CaseRunner::LoadUnchecked(Entrant& entrant) {
+  Enter("loading");
+  GM_RETURN_IF_ERROR(Allocate(entrant));
+  if (CanBorrow(entrant)) {
+    entrant.loaded->Borrow(*entrant.host->loaded);
+  } else {
+    GM_RETURN_IF_ERROR(entrant.loaded->FillInputs(settings_.seed));
+  }
+  GM_ASSIGN_OR_RETURN(entrant.candidates.emplace_back(), entrant.loaded->LoadProgram());
+  return entrant.loaded->Run(entrant.candidates[0]);
+}
+
+// The inputs that a case is timed on are a part of its ID, so no flag changes them.
+absl::Status CaseRunner::PrepareForTiming(Entrant& entrant) {
   Enter("timing");
-  GM_RETURN_IF_ERROR(UseInputsOf(subject));
-  std::vector<Contender> contenders;
-  for (const Candidate& candidate : candidates) {
-    GM_ASSIGN_OR_RETURN(contenders.emplace_back(), loaded.PrepareForTiming(candidate));
+  LoadedCase& loaded = *entrant.loaded;
+  if (entrant.subject.run->input.kind == InputKind::kZeros) {
+    GM_RETURN_IF_ERROR(loaded.ZeroInputs());
+  } else {
+    GM_ASSIGN_OR_RETURN(const GivenValues given, ReadGivenValues(entrant.subject, {}));
+    GM_RETURN_IF_ERROR(loaded.SetInputs(given.inputs));
   }
-  const ExecutionConfig& execution = subject.run->execution;
-  MeasureSettings settings = {RulesOf(execution), execution.cache, program.repeat_count};
-  settings.rules.give_up_above_ns = kHopeless * search_.best_ns;
-  GM_ASSIGN_OR_RETURN(Measurement measurement, measure(*driver_, contenders, settings));
+  for (const Candidate& candidate : entrant.candidates) {
+    GM_ASSIGN_OR_RETURN(entrant.contenders.emplace_back(), loaded.PrepareForTiming(candidate));
+  }
+  return absl::OkStatus();
+}
 
-  Enter("checking after timing");
-  const bool by_tool = IsTimedByTool(contenders[0]);  // It leaves no outputs to check.
-  if (!by_tool) {
-    const bool has_given = !settings_.inputs.empty();
-    GM_ASSIGN_OR_RETURN(result, loaded.CheckAfterTiming(candidates[0]));
-    // Zeros in place of what was verified are no better for being within a wide tolerance.
-    if (record.verified && !result.IsRight() && !has_given) result.kind = CheckResult::Kind::kWrong;
+absl::Status CaseRunner::Time(Entrant& entrant) {
+  GM_RETURN_IF_ERROR(PrepareForTiming(entrant));
+  const ExecutionConfig& execution = entrant.subject.run->execution;
+  MeasureSettings settings = {RulesOf(execution), execution.cache,
+                              entrant.subject.generation->program->repeat_count};
+  settings.rules.give_up_above_ns = kHopeless * search_.best_ns;
+  GM_ASSIGN_OR_RETURN(Measurement measurement,
+                      MeasureByOwnMethod(*driver_, entrant.contenders, settings));
+  return Conclude(entrant, std::move(measurement), settings.rules);
+}
+
+absl::Status CaseRunner::TimePair(Entrant& host, Entrant& guest, double ratio_error) {
+  GM_RETURN_IF_ERROR(PrepareForTiming(host));
+  GM_RETURN_IF_ERROR(PrepareForTiming(guest));
+  std::vector<Contender> all = {host.contenders[0], guest.contenders[0]};
+  const bool shares = !IsTimedByTool(all[0]) && CanBorrow(guest);
+  Candidate visitor;
+  if (shares) {
+    GM_ASSIGN_OR_RETURN(visitor, guest.loaded->LoadProgramOn(*host.loaded));
+    GM_RETURN_IF_ERROR(guest.loaded->Run(visitor));
+    GM_ASSIGN_OR_RETURN(all[1], guest.loaded->PrepareForTiming(visitor));
   }
-  if (Reject(result.In("right at first, but after repeated runs "), record))
-    return absl::OkStatus();
-  record.timing = {.method = by_tool ? contenders[0].work[0].name : driver_->GetTimer().Method(),
-                   .cache = by_tool ? CacheState::kWarm : execution.cache,
-                   .repeat_count = program.repeat_count,
-                   .target_error = settings.rules.target_error,
+  for (const Entrant* entrant : {&host, &guest})
+    all.insert(all.end(), entrant->contenders.begin() + 1, entrant->contenders.end());
+
+  const ExecutionConfig& execution = host.subject.run->execution;
+  MeasureSettings settings = {
+      ratio_error > 0 ? WithLimitsOf(execution, kRoundRules) : RulesOf(execution), execution.cache,
+      host.subject.generation->program->repeat_count, /*alternate_order=*/true};
+  settings.rules.ratio_error = ratio_error;
+  GM_ASSIGN_OR_RETURN(Measurement measurement, MeasureByOwnMethod(*driver_, all, settings));
+
+  size_t program = 0;
+  size_t baseline = 2;
+  for (Entrant* entrant : {&host, &guest}) {
+    // Each is checked on outputs of its own.
+    if (shares && entrant->is_checked)
+      GM_RETURN_IF_ERROR(entrant->loaded->Run(entrant->candidates[0]));
+    const size_t baselines = entrant->contenders.size() - 1;
+    GM_RETURN_IF_ERROR(
+        Conclude(*entrant, ShareOf(measurement, program++, baseline, baselines), settings.rules));
+    baseline += baselines;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CaseRunner::Conclude(Entrant& entrant, Measurement measurement,
+                                  const SamplingRules& rules) {
+  const Case& subject = entrant.subject;
+  Record& record = entrant.record;
+  const Contender& contender = entrant.contenders[0];
+  const bool by_tool = IsTimedByTool(contender);  // It leaves no outputs to check.
+  if (entrant.is_checked && !by_tool) {
+    Enter("checking after timing");
+    GM_ASSIGN_OR_RETURN(CheckResult result,
+                        entrant.loaded->CheckAfterTiming(entrant.candidates[0]));
+    // Zeros in place of what was verified are no better for being within a wide tolerance.
+    if (record.verified && !result.IsRight() && settings_.inputs.empty())
+      result.kind = CheckResult::Kind::kWrong;
+    if (Reject(result.In("right at first, but after repeated runs "), record))
+      return absl::OkStatus();
+  }
+  record.timing = {.method = by_tool ? contender.work[0].name : driver_->GetTimer().Method(),
+                   .cache = by_tool ? CacheState::kWarm : subject.run->execution.cache,
+                   .repeat_count = subject.generation->program->repeat_count,
+                   .target_error = rules.target_error,
                    .threads = driver_->Threads()};
   AddTimes(std::move(measurement), subject, record);
   if (!settings_.challenge || by_tool) return absl::OkStatus();
 
   Enter("challenging");
-  GM_ASSIGN_OR_RETURN(result, Challenge(*driver_, loaded, candidates[0], record));
+  GM_ASSIGN_OR_RETURN(const CheckResult result,
+                      Challenge(*driver_, *entrant.loaded, entrant.candidates[0], record));
   if (Reject(result, record)) {
     record.samples_ns.clear();
     record.time_ns.reset();
@@ -253,14 +400,14 @@ const BaselineKind* CaseRunner::BaselineFor(const Program& program) const {
                             : nullptr;
 }
 
-absl::StatusOr<Candidate> CaseRunner::LoadBaseline(const BaselineKind& kind,
+absl::StatusOr<Candidate> CaseRunner::LoadBaseline(const BaselineKind& kind, LoadedCase& loaded,
                                                    BaselineResult& result) {
   result.name = kind.name;
   std::unique_ptr<BaselineLibrary>& library = libraries_[&kind];
   if (library == nullptr) {
     GM_ASSIGN_OR_RETURN(library, kind.open(*driver_));
   }
-  return loaded_->LoadBaseline(*library, result);
+  return loaded.LoadBaseline(*library, result);
 }
 
 void CaseRunner::Enter(absl::string_view phase) {

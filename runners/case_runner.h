@@ -35,7 +35,10 @@ class CaseRunner {
 
   // The case must have compiled. The first call opens the driver. Every failure is in the record;
   // after one, the device or the process may be in any state.
-  Record Run(const Case& subject, const Measurer& measure = MeasureByOwnMethod);
+  //
+  // A case with a rival is timed by turns with it, and the rival gets its record too. The two have
+  // times only if both records are `ok`.
+  Record Run(const Case& subject);
 
  private:
   // The candidates for one thing share their inputs and reference, a budget and a time to beat.
@@ -45,14 +48,41 @@ class CaseRunner {
     double best_ns = 0;
   };
 
+  // A case on its way to a record.
+  struct Entrant {
+    const Case& subject;
+    Record record;
+    std::unique_ptr<LoadedCase> loaded;
+    // The program's, and its baseline's if it has one. Timing adds a contender for each.
+    std::vector<Candidate> candidates;
+    std::vector<Contender> contenders;
+    bool is_checked = false;
+    Entrant* host = nullptr;  // Of a guest, which may use its inputs and its reference.
+  };
+
   absl::Status Open();
+  Entrant Begin(const Case& subject) const;
+  // Puts an error into the record.
+  void Fail(const absl::Status& status, Record& record) const;
+  Record RunAlone(const Case& subject);
+  Record RunPair(const Case& subject, Rival& rival);
+
+  // These leave the record `ok` unless a result is wrong.
+  absl::Status Check(Entrant& entrant);
+  absl::Status Time(Entrant& entrant);
+  absl::Status TimePair(Entrant& host, Entrant& guest, double ratio_error);
+  absl::Status Conclude(Entrant& entrant, Measurement measurement, const SamplingRules& rules);
+
+  absl::Status Allocate(Entrant& entrant);
+  static bool CanBorrow(const Entrant& entrant);
   // Checks a model's dispatches, and loads and runs the reference.
-  absl::StatusOr<CheckResult> Load(const CheckContext& context);
-  absl::Status UseInputsOf(const Case& subject);
-  absl::Status CheckAndTime(const Case& subject, const Measurer& measure, Record& record);
+  absl::StatusOr<CheckResult> LoadReference(const CheckContext& context, Entrant& entrant);
+  absl::Status LoadUnchecked(Entrant& entrant);
+  absl::Status PrepareForTiming(Entrant& entrant);
   // Null if none was asked for, or none serves the program.
   const BaselineKind* BaselineFor(const Program& program) const;
-  absl::StatusOr<Candidate> LoadBaseline(const BaselineKind& kind, BaselineResult& result);
+  absl::StatusOr<Candidate> LoadBaseline(const BaselineKind& kind, LoadedCase& loaded,
+                                         BaselineResult& result);
   void Enter(absl::string_view phase);
 
   HostDevice device_;
@@ -64,8 +94,8 @@ class CaseRunner {
   std::unique_ptr<Driver> driver_;
   std::map<const BaselineKind*, std::unique_ptr<BaselineLibrary>> libraries_;
   std::unique_ptr<ThreadPool> pool_;  // For making inputs and comparing outputs.
-  std::unique_ptr<LoadedCase> loaded_;
-  std::string loaded_reference_;
+  std::unique_ptr<LoadedCase> kept_;  // For the next candidate of a search.
+  std::string kept_reference_;
   Search search_;
 };
 

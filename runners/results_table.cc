@@ -28,6 +28,7 @@ bool IsUnchecked(const Record& record) { return record.check && !record.check->u
 std::string StatusCell(const Record& record) {
   std::string text(RecordStatusName(record.status));
   if (IsUnchecked(record)) text += ", not verified";
+  if (IsFlaky(record)) text += ", flaky";
   if (record.noisy) text += ", noisy";
   if (record.throttled) text += ", throttled";
   if (record.conditions && record.conditions->other_processes > 0) text += ", card shared";

@@ -8,6 +8,7 @@
 namespace gridmark {
 
 inline constexpr double kDefaultRunTimeoutSeconds = 180;
+inline constexpr int kDefaultRetries = 2;  // Of the commands that report on a suite.
 
 // How a bundle is run, beyond what its manifest says.
 struct RunSettings {
@@ -32,6 +33,8 @@ struct RunSettings {
   std::vector<int> gpus;
   bool all_gpus = false;
   std::vector<std::string> baseline_libraries;  // Preferred over the usual ones, in this order.
+  // How often a case that crashed is tried again. One that hung or was wrong gets one such try.
+  int retries = 0;
 };
 
 }  // namespace gridmark

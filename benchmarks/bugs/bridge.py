@@ -84,7 +84,7 @@ def check(runner: Path, bundle: Path, kernel: Kernel, flags: Sequence[str]) -> J
         # Each run has its own lock, so that several can check at once.
         variables = {"BRIDGE_SOCKET": f"{folder}/socket", "GRIDMARK_LOCK_DIR": folder}
         with subprocess.Popen(
-            [runner, bundle, "-o", records, *flags],
+            [runner, bundle, "-o", records, "--retries=0", *flags],
             env=os.environ | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

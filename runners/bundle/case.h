@@ -24,6 +24,9 @@ struct Case {
 // The same run of another bundle, whose samples alternate with a case's.
 struct Rival {
   Case subject;
+  // If not zero, the two are timed only until their ratio has this standard error.
+  double ratio_error = 0;
+  bool were_checked = false;     // Both have passed their checks in an earlier round.
   std::optional<Record> record;  // Set by the time that the case has its own.
 };
 

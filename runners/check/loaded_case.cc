@@ -1,5 +1,8 @@
 #include "runners/check/loaded_case.h"
 
+#include <algorithm>
+#include <tuple>
+
 #include "runners/drivers/load_executable.h"
 #include "support/hash.h"
 
@@ -22,6 +25,16 @@ bool IsSeeded(const Buffer& buffer) {
 
 bool IsWritten(const Buffer& buffer) {
   return buffer.role == BufferRole::kOutput || buffer.role == BufferRole::kInOut;
+}
+
+bool AreAlike(const Buffer& a, const Buffer& b) {
+  return std::tie(a.role, a.type, a.shape, a.min, a.max, a.is_unsigned) ==
+         std::tie(b.role, b.type, b.shape, b.min, b.max, b.is_unsigned);
+}
+
+// What a set-up launch wrote must last, so no other program may use that scratch memory.
+bool KeepsScratch(const Executable& executable) {
+  return std::ranges::any_of(executable.launches, &Launch::setup);
 }
 
 }  // namespace
@@ -54,21 +67,33 @@ LoadedCase::LoadedCase(Driver& driver, ThreadPool& pool, const Program& program,
       folder_(std::move(folder)),
       memory_(driver, pool, guarded) {}
 
-absl::StatusOr<CheckResult> LoadedCase::RunReference(uint64_t seed, uint32_t sample_seed) {
+absl::Status LoadedCase::FillInputs(uint64_t seed) {
   seed_ = seed;
-  sample_seed_ = sample_seed;
   const std::vector<Buffer>& buffers = program_->executable.buffers;
   for (int i = 0; i < std::ssize(buffers); ++i) {
     if (!IsSeeded(buffers[i])) continue;
     GM_ASSIGN_OR_RETURN(inputs_[i], memory_.Allocate(buffers[i]));
     GM_RETURN_IF_ERROR(memory_.FillFromSeed(inputs_[i], buffers[i], i, seed));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CheckResult> LoadedCase::RunReference(uint64_t seed, uint32_t sample_seed) {
+  sample_seed_ = sample_seed;
+  GM_RETURN_IF_ERROR(FillInputs(seed));
   reference_ = {
       &program_->reference, [this] { return RunOnce(reference_work_, kReferencePoison); }, {}};
   GM_ASSIGN_OR_RETURN(reference_work_, Load(program_->reference.executable, reference_.addresses));
   GM_RETURN_IF_ERROR(StartCheckers());
   reference_allocations_ = memory_.allocations();
   return memory_.CheckGuards();
+}
+
+void LoadedCase::Borrow(LoadedCase& host) {
+  seed_ = host.seed_;
+  sample_seed_ = host.sample_seed_;
+  inputs_ = host.inputs_;
+  judge_ = &host;
 }
 
 void LoadedCase::SwitchTo(const Program& program, std::filesystem::path folder) {
@@ -78,10 +103,38 @@ void LoadedCase::SwitchTo(const Program& program, std::filesystem::path folder) 
 }
 
 absl::StatusOr<Candidate> LoadedCase::LoadProgram() {
-  std::vector<DeviceAddress> addresses;
-  GM_ASSIGN_OR_RETURN(Candidate candidate, Load(program_->executable, addresses));
+  addresses_.clear();
+  GM_ASSIGN_OR_RETURN(Candidate candidate, Load(program_->executable, addresses_));
   candidate.is_under_test = true;
   return candidate;
+}
+
+bool LoadedCase::HasInterfaceOf(const LoadedCase& other) const {
+  const std::vector<Buffer>& own = program_->executable.buffers;
+  const std::vector<Buffer>& others = other.program_->executable.buffers;
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (IsInterface(own[i]) && (i >= others.size() || !AreAlike(own[i], others[i]))) return false;
+  }
+  return std::ranges::count_if(own, IsInterface) == std::ranges::count_if(others, IsInterface);
+}
+
+absl::StatusOr<Candidate> LoadedCase::LoadProgramOn(const LoadedCase& host) {
+  const Executable& own = program_->executable;
+  const Executable& hosts = host.program_->executable;
+  const bool shares_scratch = !KeepsScratch(own) && !KeepsScratch(hosts);
+  std::vector<DeviceAddress> addresses = addresses_;
+  for (size_t i = 0; i < std::min(own.buffers.size(), hosts.buffers.size()); ++i) {
+    const Buffer& buffer = own.buffers[i];
+    const bool fits = shares_scratch && buffer.role == BufferRole::kScratch &&
+                      hosts.buffers[i].role == BufferRole::kScratch &&
+                      buffer.ByteSize() <= hosts.buffers[i].ByteSize();
+    if (IsInterface(buffer) || fits) addresses[i] = host.addresses_[i];
+  }
+  return Bind(own, addresses, host.inputs_);
+}
+
+absl::Status LoadedCase::Run(const Candidate& candidate) {
+  return RunOnce(candidate, kTimingPoison);
 }
 
 absl::StatusOr<Candidate> LoadedCase::LoadBaseline(BaselineLibrary& library,
@@ -103,7 +156,7 @@ absl::StatusOr<Candidate> LoadedCase::LoadBaseline(BaselineLibrary& library,
 absl::StatusOr<CheckResult> LoadedCase::RunAndCheck(const Candidate& candidate,
                                                     CheckFigures& figures) {
   GM_RETURN_IF_ERROR(RunOnce(candidate, kCheckPoison, candidate.is_under_test));
-  return Check(*checker_, candidate, kCheckPoison, figures);
+  return Check(*judge_->checker_, candidate, kCheckPoison, figures);
 }
 
 absl::StatusOr<CheckResult> LoadedCase::RunAndCheckStressed(const Candidate& candidate,
@@ -118,14 +171,14 @@ absl::StatusOr<CheckResult> LoadedCase::RunAndCheckStressed(const Candidate& can
   }
   GM_RETURN_IF_ERROR(RunOnce(candidate, kCheckPoison));
   GM_ASSIGN_OR_RETURN(CheckResult result,
-                      Check(stress_checkers_[stress], candidate, kCheckPoison, figures));
+                      Check(judge_->stress_checkers_[stress], candidate, kCheckPoison, figures));
   GM_RETURN_IF_ERROR(RestoreRandomInputs());
   return result;
 }
 
 absl::StatusOr<CheckResult> LoadedCase::RunAndCheckAgainst(
     const Candidate& candidate, const std::map<int, std::string>& expected, CheckFigures& figures) {
-  Checker checker(driver_, pool_, reference_, sample_seed_);
+  Checker checker(driver_, pool_, judge_->reference_, sample_seed_);
   for (const auto& [index, elements] : expected)
     GM_RETURN_IF_ERROR(checker.Expect(index, elements));
   GM_RETURN_IF_ERROR(RunOnce(candidate, kCheckPoison));
@@ -169,7 +222,7 @@ absl::StatusOr<CheckResult> LoadedCase::CheckAfterTiming(const Candidate& candid
   const bool accumulated = program_->repeat_count > 1 && !candidate.initial_values.empty();
   if (!replaced_.empty() || accumulated) return memory_.CheckGuards();
   CheckFigures unused;
-  return Check(*checker_, candidate, kTimingPoison, unused);
+  return Check(*judge_->checker_, candidate, kTimingPoison, unused);
 }
 
 absl::Status LoadedCase::Reseed(uint64_t seed) {
@@ -191,22 +244,25 @@ absl::StatusOr<std::string> LoadedCase::HashInputs() {
 
 absl::StatusOr<Candidate> LoadedCase::Load(const Executable& executable,
                                            std::vector<DeviceAddress>& addresses) {
+  for (int i = 0; i < std::ssize(executable.buffers); ++i) {
+    if (executable.buffers[i].role == BufferRole::kInput) {
+      addresses.push_back(inputs_.at(i));
+    } else {
+      GM_ASSIGN_OR_RETURN(addresses.emplace_back(), AllocateOwn(executable.buffers[i]));
+    }
+  }
+  return Bind(executable, addresses, inputs_);
+}
+
+absl::StatusOr<Candidate> LoadedCase::Bind(const Executable& executable,
+                                           const std::vector<DeviceAddress>& addresses,
+                                           const std::map<int, DeviceAddress>& inputs) {
   Candidate candidate;
   for (int i = 0; i < std::ssize(executable.buffers); ++i) {
     const Buffer& buffer = executable.buffers[i];
-    if (buffer.role == BufferRole::kInput) {
-      addresses.push_back(inputs_.at(i));
-      continue;
-    }
-    GM_ASSIGN_OR_RETURN(addresses.emplace_back(), AllocateOwn(buffer));
-    if (IsWritten(buffer)) candidate.outputs[i] = addresses.back();
-    if (buffer.role == BufferRole::kInOut) candidate.initial_values[i] = inputs_.at(i);
-  }
-  for (int i = 0; i < std::ssize(executable.buffers); ++i) {
-    if (const std::optional<int> source = executable.buffers[i].copy_of) {
-      candidate.outputs[i] = addresses[i];
-      candidate.initial_values[i] = addresses[*source];
-    }
+    if (IsWritten(buffer) || buffer.copy_of) candidate.outputs[i] = addresses[i];
+    if (buffer.role == BufferRole::kInOut) candidate.initial_values[i] = inputs.at(i);
+    if (buffer.copy_of) candidate.initial_values[i] = addresses[*buffer.copy_of];
   }
   GM_ASSIGN_OR_RETURN(
       Work steps, LoadExecutable(driver_, executable, program_->repeat_count, folder_, addresses));

@@ -41,10 +41,28 @@ class LoadedCase {
   // Fills the inputs from the seed and runs the reference. Call it first, once.
   absl::StatusOr<CheckResult> RunReference(uint64_t seed, uint32_t sample_seed);
 
+  // In place of RunReference, for a program that is only timed. Nothing can then be checked.
+  absl::Status FillInputs(uint64_t seed);
+
+  // In place of either: uses the inputs of `host`, and its reference if that has run. `host` has
+  // the same interface and reference, and must outlive this.
+  void Borrow(LoadedCase& host);
+
   // Of input and in-out buffers. Never written by a kernel.
   const std::map<int, DeviceAddress>& inputs() const { return inputs_; }
 
   absl::StatusOr<Candidate> LoadProgram();
+
+  // Whether the other's program takes and gives the same buffers, with the same random values.
+  bool HasInterfaceOf(const LoadedCase& other) const;
+
+  // The program once more, working on the inputs and outputs of `host`, and on its scratch memory
+  // where that fits. Where a buffer lies moves a kernel's time, and this takes that out of a
+  // comparison. Both have the same interface, and have called LoadProgram.
+  absl::StatusOr<Candidate> LoadProgramOn(const LoadedCase& host);
+
+  // Runs the candidate once, without a check.
+  absl::Status Run(const Candidate& candidate);
 
   // Drops all candidates, and goes on with a program that has the same reference.
   void SwitchTo(const Program& program, std::filesystem::path folder);
@@ -86,6 +104,9 @@ class LoadedCase {
  private:
   absl::StatusOr<Candidate> Load(const Executable& executable,
                                  std::vector<DeviceAddress>& addresses);
+  absl::StatusOr<Candidate> Bind(const Executable& executable,
+                                 const std::vector<DeviceAddress>& addresses,
+                                 const std::map<int, DeviceAddress>& inputs);
   absl::StatusOr<DeviceAddress> AllocateOwn(const Buffer& buffer);
   absl::Status RunOnce(const Candidate& candidate, uint8_t integer_poison, bool profiled = false);
   absl::Status Poison(const Candidate& candidate, uint8_t integer_poison);
@@ -102,13 +123,15 @@ class LoadedCase {
   uint64_t seed_ = 0;
   uint32_t sample_seed_ = 0;
   std::map<int, DeviceAddress> inputs_;
-  std::set<int> replaced_;    // The inputs that do not hold the seed's values.
-  bool needs_setup_ = false;  // The inputs have been replaced at some time.
+  std::vector<DeviceAddress> addresses_;  // Of all the program's buffers.
+  std::set<int> replaced_;                // The inputs that do not hold the seed's values.
+  bool needs_setup_ = false;              // The inputs have been replaced at some time.
   Candidate reference_work_;
   LoadedReference reference_;
   size_t reference_allocations_ = 0;
   std::optional<Checker> checker_;
   std::deque<Checker> stress_checkers_;
+  LoadedCase* judge_ = this;  // Whose reference and checkers are used.
 };
 
 }  // namespace gridmark

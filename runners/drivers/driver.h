@@ -35,6 +35,7 @@ struct Step {
   // Set if the step is another runtime's program, which only that runtime can time. Takes `samples`
   // samples, each the mean of `seconds` of repetitions, in nanoseconds.
   std::function<absl::StatusOr<std::vector<double>>(int samples, double seconds)> time_by_tool = {};
+  bool is_kernel = false;  // It is one launch of the kernel of that name.
 };
 using Work = std::vector<Step>;
 

@@ -1,6 +1,7 @@
 #include "runners/timing/measure.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "definitions/time_summary.h"
 
@@ -31,16 +32,18 @@ void KeepWorst(const std::optional<Conditions>& reading, std::optional<Condition
 // Gathers the time of each kernel of one repetition, over many samples.
 class KernelTimes {
  public:
-  // Passes over a sample that does not show each of `steps` steps in each repetition.
-  void Add(const Sample& sample, size_t steps, int repeat_count) {
+  // Passes over a sample that does not show each step of `work` in each repetition.
+  void Add(const Sample& sample, const Work& work, int repeat_count) {
     const size_t count = sample.parts.size() / repeat_count;
-    if (count < steps || count * repeat_count != sample.parts.size()) return;
+    if (count < work.size() || count * repeat_count != sample.parts.size()) return;
     if (kernels_.empty()) kernels_.resize(count);
     if (kernels_.size() != count) return;
     for (size_t kernel = 0; kernel < count; ++kernel) {
       double total = 0;
       for (size_t i = kernel; i < sample.parts.size(); i += count) total += sample.parts[i].ns;
-      kernels_[kernel].first = sample.parts[kernel].name;
+      // CUPTI may give a graph's kernel the name of one that was unloaded before it.
+      const bool is_known = count == work.size() && work[kernel].is_kernel;
+      kernels_[kernel].first = is_known ? work[kernel].name : sample.parts[kernel].name;
       kernels_[kernel].second.push_back(total / repeat_count);
     }
   }
@@ -99,8 +102,13 @@ class Session {
     // A warm cache must hold a contender's own data, so after another it runs twice and the first
     // of the two is not counted.
     const size_t runs = settings_.cache == CacheState::kWarm && count > 1 ? 2 : 1;
+    const size_t first_round = std::exchange(rounds_taken_, rounds_taken_ + rounds);
+    const auto contender_at = [&](size_t i) {
+      const bool reversed = settings_.alternate_order && (first_round + i / runs / count) % 2 == 1;
+      return reversed ? count - 1 - i / runs % count : i / runs % count;
+    };
     for (size_t i = 0; i < rounds * count * runs; ++i) {
-      GM_RETURN_IF_ERROR(Time(i / runs % count, fused_[i / runs % count]));
+      GM_RETURN_IF_ERROR(Time(contender_at(i), fused_[contender_at(i)]));
     }
     if (kept && now_() >= next_reading_) {
       KeepWorst(driver_.ReadConditions(), result_.conditions);
@@ -110,9 +118,9 @@ class Session {
     std::vector<std::vector<double>> spans(count);
     const int repeats = settings_.repeat_count;
     for (size_t i = runs - 1; i < samples.size(); i += runs) {
-      const size_t contender = i / runs % count;
+      const size_t contender = contender_at(i);
       spans[contender].push_back(RoundNanoseconds(samples[i].span_ns / repeats));
-      if (kept) kernels_[contender].Add(samples[i], contenders_[contender].work.size(), repeats);
+      if (kept) kernels_[contender].Add(samples[i], contenders_[contender].work, repeats);
     }
     return spans;
   }
@@ -126,7 +134,7 @@ class Session {
     if (work.size() == 1) return std::vector<KernelTime>{{work[0].name, Summarize(spans).median}};
     for (int i = 0; i < kItemizedSamples; ++i) GM_RETURN_IF_ERROR(Time(contender, work));
     GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, driver_.GetTimer().Collect());
-    for (const Sample& sample : samples) kernels.Add(sample, work.size(), 1);
+    for (const Sample& sample : samples) kernels.Add(sample, work, 1);
     return kernels.Medians();
   }
 
@@ -137,6 +145,7 @@ class Session {
   std::vector<Work> fused_;
   std::vector<KernelTimes> kernels_;
   double next_reading_ = 0;
+  size_t rounds_taken_ = 0;
   Measurement result_;
 };
 

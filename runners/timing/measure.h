@@ -22,6 +22,8 @@ struct MeasureSettings {
   SamplingRules rules;
   CacheState cache = CacheState::kCold;
   int repeat_count = 1;
+  // Every other round takes the contenders in reverse, so that none gains from its place.
+  bool alternate_order = false;
 };
 
 // Times are per repetition.

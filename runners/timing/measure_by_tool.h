@@ -5,9 +5,6 @@
 
 namespace gridmark {
 
-using Measurer = std::function<absl::StatusOr<Measurement>(
-    Driver& driver, const std::vector<Contender>& contenders, const MeasureSettings& settings)>;
-
 // Whether its one step has Step::time_by_tool. The step's name is then that of the method.
 bool IsTimedByTool(const Contender& contender);
 

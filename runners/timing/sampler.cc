@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "definitions/paired_samples.h"
 #include "definitions/time_summary.h"
 
 namespace gridmark {
@@ -70,9 +71,7 @@ class Sampler {
       for (size_t i = 0; i < batch.size(); ++i) {
         result_.samples[i].insert(result_.samples[i].end(), batch[i].begin(), batch[i].end());
       }
-      result_.converged = std::ranges::all_of(result_.samples, [&](const auto& samples) {
-        return IsPrecise(samples, rules_.target_error);
-      });
+      result_.converged = HasConverged();
       const auto has_step = [&](const auto& samples) {
         return HasStep(samples, rules_.target_error);
       };
@@ -84,6 +83,13 @@ class Sampler {
   }
 
  private:
+  bool HasConverged() const {
+    const Series& all = result_.samples;
+    if (rules_.ratio_error > 0) return ChangeOfPairs(all[0], all[1]).error <= rules_.ratio_error;
+    return std::ranges::all_of(
+        all, [&](const auto& samples) { return IsPrecise(samples, rules_.target_error); });
+  }
+
   // How many rounds to take before looking again.
   int NextBatch(int count, double elapsed, double min_time_s) const {
     // Each look is a chance to stop on luck, so the count grows by a quarter between looks. A batch

@@ -21,6 +21,9 @@ struct SamplingRules {
   double cycle_s = 0.2;
   // If not zero, sampling ends early once the first contender is clearly slower than this.
   double give_up_above_ns = 0;
+  // If not zero, only the ratio of the first two contenders matters. Sampling stops once its
+  // standard error is this small, whatever the clock does to both.
+  double ratio_error = 0;
 };
 
 // Takes `rounds` more rounds. A round times each contender once. Returns, for each contender, its

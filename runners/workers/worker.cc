@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
-#include "runners/interleave.h"
 #include "support/json.h"
 
 namespace gridmark {
@@ -37,6 +36,7 @@ Worker::Worker(const std::vector<Case>& cases, HostDevice device, RunSettings se
 
 absl::Status Worker::Begin(size_t index) {
   current_ = index;
+  if (Rival* rival = cases_[index].rival) rival->record.reset();
   if (local_ != nullptr) return absl::OkStatus();
   phase_ = "starting";
   RestartClock();
@@ -51,7 +51,7 @@ absl::Status Worker::Begin(size_t index) {
 
 std::optional<Record> Worker::Poll() {
   if (!busy()) return std::nullopt;
-  if (local_ != nullptr) return Finish(RunWithRival(*local_, cases_[*current_]));
+  if (local_ != nullptr) return Finish(local_->Run(cases_[*current_]));
   while (const std::optional<std::string> message = child_->channel().Receive(0)) {
     if (std::optional<Record> record = Handle(*message)) return record;
   }
@@ -71,7 +71,7 @@ void Worker::Serve(LineChannel& parent) const {
   CaseRunner runner(device_, settings_, {sender(kPhase), sender(kWarning)});
   size_t index = 0;
   while (absl::SimpleAtoi(parent.Receive(-1).value_or(""), &index)) {
-    const Record record = RunWithRival(runner, cases_[index]);
+    const Record record = runner.Run(cases_[index]);
     if (const Rival* rival = cases_[index].rival; rival != nullptr && rival->record) {
       parent.Send(DumpJson({{kRival, *rival->record}}));
     }
@@ -110,11 +110,16 @@ Record Worker::Fail(RecordStatus status, absl::string_view what) {
 }
 
 Record Worker::Finish(Record record) {
+  const auto finish = [this](Record& one) {
+    one.device.product = device_.hardware.product_name;
+    if (device_.backend != Backend::kCpu) one.device.uuid = device_.uuid;
+    // Even a kernel that was only wrong may have written anywhere.
+    if (ExitCodeOf(one.status) != ExitCode::kOk) child_.reset();
+  };
+  finish(record);
+  if (Rival* rival = cases_[*current_].rival; rival != nullptr && rival->record)
+    finish(*rival->record);
   current_.reset();
-  record.device.product = device_.hardware.product_name;
-  if (device_.backend != Backend::kCpu) record.device.uuid = device_.uuid;
-  // Even a kernel that was only wrong may have written anywhere.
-  if (ExitCodeOf(record.status) != ExitCode::kOk) child_.reset();
   return record;
 }
 

@@ -108,6 +108,7 @@ absl::StatusOr<Work> GpuDriver::Load(const Executable& executable,
                                                block[1], block[2], shared, stream.handle,
                                                arguments.parameters, arguments.extra);
                     }});
+    work.back().is_kernel = true;
   }
   return work;
 }
