@@ -9,9 +9,14 @@ gridmark_library(results
     compare/compare_junit.cc
     compare/compare_markdown.cc
     compare/compare_table.cc
+    compare/internal/causes.cc
     compare/internal/differences.cc
+    compare/internal/estimate_rounds.cc
+    compare/internal/estimate_runs.cc
+    compare/internal/gate.cc
     compare/internal/judge.cc
     compare/internal/pairs.cc
+    compare/internal/ratio_noise.cc
     compare/internal/wording.cc
     compare/min_effect.cc
     compare/noise.cc
@@ -41,6 +46,7 @@ gridmark_library(results
     history/internal/known_steps.cc
     history/internal/modes.cc
     history/internal/series_keys.cc
+    history/internal/run_window.cc
     history/internal/series_table.cc
     history/internal/split.cc
     history/internal/steps.cc

@@ -30,11 +30,17 @@ void RemoveCopies(std::vector<const Record*>& repeats) {
 Outcome OutcomeOf(const std::vector<const Record*>& records) {
   const auto was_tried = [](const Record* r) { return r->status != RecordStatus::kSkipped; };
   const Record* last = records.back();
+  bool has_passed = false;
+  bool has_failed = false;
   for (const Record* record : records) {
-    if (was_tried(record) && Circumstances(*record) == Circumstances(*records.back()))
-      last = record;
+    if (!was_tried(record) || Circumstances(*record) != Circumstances(*records.back())) continue;
+    // Without a commit or a binary, a later failure may well be that of a later build.
+    const bool is_known_build = !record->commit.empty() || !record->binary_hash.empty();
+    if (!has_passed || !is_known_build || !IsFailure(record->status)) last = record;
+    has_passed |= !IsFailure(record->status) || IsFlaky(*record);
+    has_failed |= IsFailure(record->status) || IsFlaky(*record);
   }
-  Outcome outcome = {.record = last};
+  Outcome outcome = {.record = last, .flaky = has_passed && has_failed};
   for (const Record* record : records) {
     if (Circumstances(*record) != Circumstances(*last)) {
       ++outcome.superseded;
@@ -61,6 +67,11 @@ std::optional<TimeSummary> TimeOf(const Record& record) {
   // A single sample has no interval of its own, so a summary of it knows more.
   const bool summarized = time && record.samples_ns == std::vector{time->median};
   if (!record.samples_ns.empty() && !summarized) time = Summarize(record.samples_ns);
+  // A few samples understate their interval, so an importer's wider one stands.
+  if (time && record.time_ns && record.time_ns->median == time->median &&
+      RelativeError(*record.time_ns) > RelativeError(*time)) {
+    time = record.time_ns;
+  }
   // The upper limit is 30 years, and keeps every ratio finite.
   if (!time || time->median < 1e-9 || time->median > 1e18) return std::nullopt;
   if (time->ci_low <= 0 || time->ci_low > time->median) time->ci_low = time->median;

@@ -26,12 +26,13 @@ bool IsFailure(RecordStatus status);
 bool IsUnchanged(const Record& record);
 
 struct Outcome {
-  // The last record that is not a skip, or else the last. But a wrong result stands, even if the
-  // same build passed afterwards.
+  // The last record that passed, or else the last that is not a skip, or else the last. But a wrong
+  // result stands, even if the same build also passed.
   const Record* record = nullptr;
   // The timed runs of the same commit, build, binary, hardware and method as `record`.
   std::vector<const Record*> repeats;
   int superseded = 0;  // How many records are of another commit, build, binary, hardware or method.
+  bool flaky = false;  // That build has both failed and passed.
 };
 
 // One outcome for each ID of that kind, in order of first appearance. They point into `records`.

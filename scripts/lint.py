@@ -6,6 +6,7 @@ one, and skips those that have passed before with the same content, headers and 
 """
 
 import argparse
+import collections
 import concurrent.futures
 import dataclasses
 import functools
@@ -154,6 +155,20 @@ def layers_below(layer: str) -> set[str]:
     return set(MAY_USE[layer]).union(*map(layers_below, MAY_USE[layer]))
 
 
+def has_distinct_types(headers: list[Path]) -> bool:
+    """Two types of one name link without a word, and then share the code of their containers."""
+    places = collections.defaultdict(list)
+    for path in headers:
+        text = path.read_text()
+        namespace = "".join(re.findall(r"^namespace (gridmark\S*) {", text, re.MULTILINE)[:1])
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+)[^;\n]*{", text, re.MULTILINE):
+            places[f"{namespace}::{name}"].append(str(path))
+    twice = {name: paths for name, paths in places.items() if len(paths) > 1}
+    for name, paths in twice.items():
+        print(f"{' and '.join(paths)} both define {name}")
+    return not twice
+
+
 def check(command: list[str | Path], files: list[Path]) -> bool:
     return not files or subprocess.run([*command, *files]).returncode == 0
 
@@ -181,6 +196,7 @@ def main() -> int:
     passed = [
         check(["clang-format-22", "--dry-run", "--Werror"], cpp),
         *map(keeps_to_layers, cpp),
+        has_distinct_types(project_files(["*.h"])),
         check(["shellcheck"], [path for path in files if is_shell_script(path)]),
         check([VENV / "ruff", "check", "--quiet"], python),
         check([VENV / "ruff", "format", "--check", "--quiet"], python),

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <set>
 
+#include "results/compare/internal/causes.h"
 #include "results/compare/internal/differences.h"
+#include "results/compare/internal/gate.h"
 #include "results/compare/internal/judge.h"
 #include "results/compare/internal/pairs.h"
 #include "results/compare/min_effect.h"
@@ -16,40 +18,13 @@ namespace {
 constexpr double kMinCompileTimeEffect = 0.25;
 constexpr double kMinCompileTimeChangeNs = 50e6;
 
-std::string StatusText(const Record& record) {
-  return absl::StrCat(RecordStatusName(record.status), record.error.empty() ? "" : ": ",
-                      record.error);
-}
-
-bool WasTried(const Record* record) {
-  return record != nullptr && (record->status != RecordStatus::kSkipped || IsUnchanged(*record));
-}
-
-// The verdict and its reason, for a case that lacks a time on one side or both.
-std::pair<Verdict, std::string> JudgeUntimed(const Record* base, const Record* next) {
-  if (!WasTried(next)) return {Verdict::kRemoved, next == nullptr ? "" : StatusText(*next)};
-  const bool fails = IsFailure(next->status);
-  if (!WasTried(base)) return {Verdict::kAdded, fails ? StatusText(*next) : ""};
-  if (IsFailure(base->status)) {
-    if (fails) return {Verdict::kSame, "still fails: " + StatusText(*next)};
-    if (IsUnchanged(*next)) return {Verdict::kSame, "skipped as unchanged, and failed before"};
-    return {Verdict::kImproved, "passes now, after " + StatusText(*base)};
-  }
-  if (fails) return {Verdict::kFailed, StatusText(*next)};
-  if (IsUnchanged(*next)) {
-    if (BinaryChanged(*base, *next) != true)
-      return {Verdict::kSame, "skipped: the binary is unchanged"};
-    return {Verdict::kUnsure, "skipped as unchanged, but its binary is not the base's"};
-  }
-  if (IsUnchanged(*base)) return {Verdict::kUnsure, "the base was skipped as unchanged"};
-  return {Verdict::kUnsure, TimeOf(*next) ? "the base has no time" : "the new record has no time"};
-}
-
-CaseComparison NewCase(const OutcomePair& pair) {
+CaseComparison NewCase(const OutcomePair& pair, const SeriesWindow* window = nullptr) {
   const Record& record = pair.newest();
   CaseComparison result = {
       .kind = record.kind, .id = record.id, .name = record.name, .device = record.device.name};
-  std::tie(result.verdict, result.note) = JudgeUntimed(pair.base.record, pair.next.record);
+  JudgeUntimed(pair, window, result);
+  result.cause = result.flaky ? Cause{.summary = "it fails now and then"}
+                              : CauseWithoutRatio(pair, result.verdict);
   if (pair.matched()) result.binary_changed = BinaryChanged(*pair.base.record, *pair.next.record);
   if (!pair.base.repeats.empty()) result.base_ns = TimeOf(*pair.base.repeats.back())->median;
   if (!pair.next.repeats.empty()) result.new_ns = TimeOf(*pair.next.repeats.back())->median;
@@ -63,14 +38,48 @@ std::vector<TimeSummary> TimesOf(const Outcome& outcome) {
   return times;
 }
 
-// Empty unless the clock moved by half a percent, and the way that would explain the change.
-std::string ClockNote(const Record& base, const Record& next, bool slower) {
-  if (!base.conditions || !next.conditions) return "";
-  const int before = base.conditions->sm_clock_mhz.value_or(0);
-  const int after = next.conditions->sm_clock_mhz.value_or(0);
-  const auto [high, low] = slower ? std::pair(before, after) : std::pair(after, before);
-  if (low <= 0 || high < 1.005 * low) return "";
-  return absl::StrCat("the SM clock went from ", before, " to ", after, " MHz");
+std::vector<PairedChange> RoundsOf(const OutcomePair& pair) {
+  std::vector<PairedChange> rounds;
+  for (const Record* next : pair.next.repeats) {
+    if (next->round_id.empty() || next->samples_ns.empty()) continue;
+    const auto base = std::ranges::find(pair.base.repeats, next->round_id, &Record::round_id);
+    if (base != pair.base.repeats.end() && (*base)->samples_ns.size() == next->samples_ns.size())
+      rounds.push_back(ChangeOfPairs((*base)->samples_ns, next->samples_ns));
+  }
+  return rounds;
+}
+
+const SeriesWindow* WindowFor(const OutcomePair& pair, const CompareOptions& options) {
+  const auto window = options.history.find(pair.newest().id);
+  return window == options.history.end() ? nullptr : &window->second;
+}
+
+bool CanBeTimed(const OutcomePair& pair, const CompareOptions& options) {
+  return pair.timed() && (options.force || MixedMethods(pair).empty());
+}
+
+TimedPair TimedPairOf(const OutcomePair& pair, double min_effect, const CompareOptions& options) {
+  const Record& record = pair.newest();
+  const SeriesWindow* window = WindowFor(pair, options);
+  std::vector<PairedChange> rounds = RoundsOf(pair);
+  if (window != nullptr && (window->times_ns.empty() || !rounds.empty())) window = nullptr;
+  const bool on_purpose = IsMixedOnPurpose(pair, options);
+  const std::optional<bool> same_code = RanTheSameCode(pair);
+  const bool across_cards =
+      !on_purpose && CardChanged(pair) && (window == nullptr || !window->knows_card);
+  // Across cards, nothing tells a driver's share from the card's.
+  const bool tests_driver = DriverChanged(pair) && !across_cards;
+  return {.group = record.device.name,
+          .base = TimesOf(pair.base),
+          .next = TimesOf(pair.next),
+          .window = window,
+          .min_effect = min_effect,
+          .is_control = same_code == true && !tests_driver && !on_purpose,
+          .code_changed = same_code == false || on_purpose,
+          .across_cards = across_cards,
+          .timed_by_host = record.timing && record.timing->method != "cupti" &&
+                           record.timing->method != "events",
+          .rounds = std::move(rounds)};
 }
 
 void Apply(const Judgement& judgement, const OutcomePair& pair, CaseComparison& result) {
@@ -80,14 +89,6 @@ void Apply(const Judgement& judgement, const OutcomePair& pair, CaseComparison& 
   result.new_ns = judgement.new_ns;
   result.ratio = judgement.ratio;
   result.differences = KernelTimeDifferences(pair.base, pair.next);
-  if (result.verdict != Verdict::kRegressed && result.verdict != Verdict::kImproved) return;
-  result.moved_kernel = MovedKernel(result.differences, result.verdict == Verdict::kRegressed);
-  if (pair.base.record->throttled || pair.next.record->throttled) {
-    result.note = "the card was throttled";
-  } else if (result.note.empty()) {
-    result.note =
-        ClockNote(*pair.base.record, *pair.next.record, result.verdict == Verdict::kRegressed);
-  }
 }
 
 std::vector<CompilationComparison> CompareCompilations(const std::vector<OutcomePair>& pairs,
@@ -125,7 +126,8 @@ std::vector<CompilationComparison> CompareCompilations(const std::vector<Outcome
 
 bool IsPastLimit(const Difference& difference, double limit) {
   if (difference.metric == "spill_bytes") return difference.after > difference.before;
-  return (difference.metric == "compile_time_ns" || difference.metric == "binary_bytes") &&
+  // More shared memory is a choice of schedule, and a count of zero is an unknown one.
+  return difference.metric != "shared_bytes" && difference.before > 0 &&
          difference.after > difference.before * (1 + limit);
 }
 
@@ -137,29 +139,29 @@ std::set<std::string> AddRuns(const std::vector<OutcomePair>& pairs, const MinEf
     compilations[compilation.id] = &compilation;
   std::vector<TimedPair> timed;
   for (const OutcomePair& pair : pairs) {
-    if (!pair.timed() || (!options.force && !MixedMethods(pair).empty())) continue;
-    const Record& record = pair.newest();
-    const auto window = options.history.find(record.id);
-    timed.push_back({record.device.name, TimesOf(pair.base), TimesOf(pair.next),
-                     window == options.history.end() ? nullptr : &window->second,
-                     min_effect(record.name)});
+    if (CanBeTimed(pair, options))
+      timed.push_back(TimedPairOf(pair, min_effect(pair.newest().name), options));
   }
   const std::vector<Judgement> judgements = Judge(timed, options);
-  auto judgement = judgements.begin();
+  size_t judged = 0;
   std::set<std::string> failed;
   for (const OutcomePair& pair : pairs) {
     if (!WasTried(pair.base.record) && !WasTried(pair.next.record)) continue;
-    CaseComparison& result = comparison.cases.emplace_back(NewCase(pair));
-    if (const std::string methods = MixedMethods(pair); !methods.empty() && !options.force) {
-      result.note = "the timing methods differ: " + methods;
+    CaseComparison& result = comparison.cases.emplace_back(NewCase(pair, WindowFor(pair, options)));
+    if (CanBeTimed(pair, options)) {
+      Apply(judgements[judged], pair, result);
+      ExplainRatio(pair, options, timed[judged++].across_cards, result);
+      if (result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved)
+        result.moved_kernel = MovedKernel(result.differences, result.ratio->value > 1);
     } else if (pair.timed()) {
-      Apply(*judgement++, pair, result);
+      result.note = "the timing methods differ: " + MixedMethods(pair);
     }
     // A kernel that now writes zeros is faster, and may be within a wide tolerance.
     if (pair.matched() && pair.base.record->verified && pair.next.record->check &&
         !pair.next.record->check->unchecked.empty()) {
       result.verdict = Verdict::kFailed;
       result.note = "no longer verified: " + pair.next.record->check->unchecked;
+      result.cause = CauseWithoutRatio(pair, result.verdict);
     }
     const std::string& generation = pair.newest().generation_id;
     if (result.verdict == Verdict::kFailed) failed.insert(generation);
@@ -188,14 +190,15 @@ void AddBadCompilations(const std::vector<OutcomePair>& pairs, const std::set<st
                                 .verdict = Verdict::kRegressed,
                                 .note = "past the compile limit",
                                 .binary_changed = compilation.binary_changed,
-                                .differences = compilation.differences});
+                                .differences = compilation.differences,
+                                .cause = {Cause::Kind::kCode, "", "the compilation changed"}});
   }
 }
 
 void Summarize(Comparison& comparison) {
   std::ranges::sort(comparison.cases, {}, [](const CaseComparison& c) {
     const bool moved = c.ratio && c.verdict != Verdict::kSame;
-    return std::tuple(c.verdict, moved ? -std::abs(std::log(c.ratio->value)) : 0.0,
+    return std::tuple(c.verdict, !c.flaky, moved ? -std::abs(std::log(c.ratio->value)) : 0.0,
                       absl::string_view(c.name), absl::string_view(c.id));
   });
   double logs = 0;
@@ -205,12 +208,12 @@ void Summarize(Comparison& comparison) {
     if (!result.ratio) continue;
     logs += std::log(result.ratio->value);
     ++count;
-    assumed |= result.ratio->noise_source == "assumed";
+    assumed |= result.ratio->noise_source == "assumed" && result.binary_changed != false;
   }
   if (count > 0) comparison.geometric_mean = std::exp(logs / count);
   if (assumed) {
     comparison.warnings.emplace_back(
-        "too few cases to estimate the noise between runs, so a ratio's is taken to be 1%; "
+        "too few cases to estimate the noise between runs, so a ratio's is taken to be about 1%; "
         "repeated runs or a history would measure it");
   }
 }
@@ -233,7 +236,7 @@ int Comparison::Count(Verdict verdict) const {
 }
 
 bool Comparison::Passed() const {
-  return Count(Verdict::kFailed) + Count(Verdict::kRegressed) == 0;
+  return Count(Verdict::kFailed) + Count(Verdict::kRegressed) == 0 && problems.empty();
 }
 
 absl::StatusOr<Comparison> Compare(absl::Span<const Record> base, absl::Span<const Record> next,
@@ -247,6 +250,7 @@ absl::StatusOr<Comparison> Compare(absl::Span<const Record> base, absl::Span<con
   const std::set<std::string> failed = AddRuns(runs, min_effect, options, comparison);
   AddBadCompilations(compilations, failed, options, comparison);
   Summarize(comparison);
+  comparison.problems = FindProblems(runs, options, comparison);
   return comparison;
 }
 

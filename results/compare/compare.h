@@ -43,8 +43,19 @@ struct MinEffect {
 
 // The past of one series, measured as the new side is.
 struct SeriesWindow {
-  std::vector<double> times_ns;  // One for each commit, the oldest first.
-  size_t level_count = 0;        // How many of the last stand for the series' present level.
+  std::vector<double> times_ns;    // One for each commit, the oldest first.
+  size_t level_count = 0;          // How many of the last stand for the series' present level.
+  std::vector<size_t> steps = {};  // The index of each time that starts another level, in order.
+
+  // The times hold for the new side's card, within `card_error`. Both of these are logarithms.
+  bool knows_card = false;
+  double card_error = 0;
+  double base_card_shift = 0;  // How much slower the new side's card runs the case than the base's.
+  bool base_has_other_code = false;  // Than that of the present level.
+
+  // These may be all that a window has.
+  bool is_flaky = false;          // One build of the case has both failed and passed.
+  bool has_passed_often = false;  // The new side's code has, at several commits.
 };
 
 struct CompareOptions {
@@ -53,14 +64,19 @@ struct CompareOptions {
   double false_alarm_rate = 0.02;
   // The deviation of a time between runs, as a fraction. It replaces every estimate.
   std::optional<double> noise;
-  // Growth of compile time or binary size beyond this fraction is a regression, as are new spills.
-  // Without it they are only listed.
+  // Growth of compile time, binary size, registers or the number of kernels beyond this fraction is
+  // a regression, as are new spills. Without it they are only listed.
   std::optional<double> compile_limit;
   // Compare times from other hardware, or taken by another method.
   bool force = false;
   std::map<std::string, SeriesWindow> history;  // By run ID.
   // A case's base time is its window's level, not its base record's time.
   bool window_is_base = false;
+  // It fails unless every case of either side was compared, or every device ran some.
+  bool require_cases = false;
+  bool require_devices = false;
+  // The sides are two compilers or devices, so their hardware and cards are meant to differ.
+  bool by_model = false;
 };
 
 // A figure that differs between the sides. It is zero on a side that lacks the kernel.
@@ -77,8 +93,9 @@ struct Ratio {
   double value = 1;  // New over base.
   double low = 1;    // Its 95% interval, for this case alone.
   double high = 1;
-  double noise = 0;          // The deviation of its logarithm.
-  std::string noise_source;  // "given", "repeats", "history", "matrix" or "assumed".
+  double noise = 0;  // The deviation of its logarithm.
+  // "given", "rounds", "history", "repeats", "controls", "matrix" or "assumed".
+  std::string noise_source;
 };
 
 struct CaseComparison {
@@ -115,16 +132,19 @@ struct Comparison {
   std::vector<std::string> missing_devices;         // They reported on the base side only.
   std::optional<double> geometric_mean;             // Of all ratios.
   std::vector<std::string> warnings;
+  // Why it fails whatever the verdicts are, such as that nothing was measured.
+  std::vector<std::string> problems = {};
 
   int Count(Verdict verdict) const;
 
-  // Whether no case regressed or failed.
+  // Whether no case regressed or failed, and there is no problem.
   bool Passed() const;
 };
 
 // Matches cases by ID. Several records of one case and build are repeats, and their spread is that
-// case's noise; records of an earlier build are passed over. Cases that were timed by two methods
-// are `unsure`. It is an error if that leaves nothing to compare, if no ID is on both sides, or if
+// case's noise; records of an earlier build are passed over. Equal code is never `regressed`,
+// unless the driver changed. Cases that were timed by two methods are `unsure`.
+// It is an error if that leaves nothing to compare, if no ID is on both sides, or if
 // a case ran on two models of hardware.
 absl::StatusOr<Comparison> Compare(absl::Span<const Record> base, absl::Span<const Record> next,
                                    const CompareOptions& options = {});

@@ -38,6 +38,8 @@ Json CaseJson(const CaseComparison& result) {
   if (result.base_ns) json["base_ns"] = RoundNanoseconds(*result.base_ns);
   if (result.new_ns) json["new_ns"] = RoundNanoseconds(*result.new_ns);
   json["binary_changed"] = OrNull(result.binary_changed);
+  json["cause"] = CauseJson(result.cause);
+  json["flaky"] = result.flaky;
   if (!result.note.empty()) json["note"] = result.note;
   if (!result.moved_kernel.empty()) json["moved_kernel"] = result.moved_kernel;
   json["differences"] = DifferencesJson(result.differences);
@@ -56,6 +58,7 @@ Json ComparisonJson(const Comparison& comparison) {
   Json json = {{"passed", comparison.Passed()},
                {"counts", Json::object()},
                {"geometric_mean", OrNull(comparison.geometric_mean)},
+               {"problems", comparison.problems},
                {"warnings", comparison.warnings},
                {"missing_devices", comparison.missing_devices},
                {"cases", Json::array()},

@@ -55,13 +55,21 @@ std::string ComparisonJUnit(const Comparison& comparison) {
     }
     cases += "    </testcase>\n";
   }
+  for (const std::string& problem : comparison.problems) {
+    ++failures;
+    absl::StrAppendFormat(&cases,
+                          "    <testcase classname=\"gridmark\" name=\"coverage\" time=\"0\">\n"
+                          "      <failure type=\"failed\" message=\"%s\"/>\n    </testcase>\n",
+                          Xml(problem));
+  }
   std::string warnings;
   for (const std::string& warning : comparison.warnings) warnings += warning + "\n";
   return absl::StrFormat(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
       "  <testsuite name=\"gridmark\" tests=\"%d\" failures=\"%d\" errors=\"0\" skipped=\"%d\">\n"
       "%s    <system-err>%s</system-err>\n  </testsuite>\n</testsuites>\n",
-      comparison.cases.size(), failures, skipped, cases, Xml(warnings));
+      comparison.cases.size() + comparison.problems.size(), failures, skipped, cases,
+      Xml(warnings));
 }
 
 }  // namespace gridmark

@@ -43,6 +43,8 @@ MarkdownSection Compilations(const Comparison& comparison) {
 std::string ComparisonMarkdown(const Comparison& comparison, size_t max_bytes) {
   std::string text =
       absl::StrCat("<!-- gridmark compare -->\n## Gridmark: ", Totals(comparison), "\n");
+  for (const std::string& problem : comparison.problems)
+    absl::StrAppend(&text, "\n> **Failed:** ", MarkdownCode(problem, false), "\n");
   for (size_t i = 0; i < std::min<size_t>(comparison.warnings.size(), 10); ++i) {
     absl::StrAppend(&text, "\n> **Warning:** ", MarkdownCode(comparison.warnings[i], false), "\n");
   }

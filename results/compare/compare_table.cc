@@ -15,7 +15,8 @@ std::string ComparisonTable(const Comparison& comparison, bool all) {
                {"why"}});
   bool any = false;
   for (const CaseComparison& result : comparison.cases) {
-    if (result.verdict == Verdict::kSame && !all && comparison.cases.size() > 40) continue;
+    if (result.verdict == Verdict::kSame && !result.flaky && !all && comparison.cases.size() > 40)
+      continue;
     std::vector<std::string> cells = Figures(result);
     cells.insert(cells.begin(), {result.name, std::string(VerdictName(result.verdict))});
     cells.push_back(Explanation(result));
@@ -33,7 +34,10 @@ std::string ComparisonTable(const Comparison& comparison, bool all) {
   }
   if (any) text += compilations.ToString() + "\n";
   for (const std::string& remark : Remarks(comparison)) text += remark + "\n";
-  return text + Totals(comparison) + "\n";
+  text += Totals(comparison) + "\n";
+  for (const std::string& problem : comparison.problems)
+    text += "Failed: " + Shorten(problem, 1000) + "\n";
+  return text;
 }
 
 }  // namespace gridmark

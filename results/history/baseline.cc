@@ -3,21 +3,15 @@
 #include <algorithm>
 
 #include "results/history/change_points.h"
+#include "results/history/internal/run_window.h"
 #include "results/outcome.h"
 
 namespace gridmark {
 namespace {
 
-constexpr size_t kNoiseWindow = 40;
-
 // The commit's index, or the number of commits if the history lacks it.
 int IndexOfCommit(const History& history, const std::string& name) {
   return std::ranges::find(history.commits, name, &Commit::name) - history.commits.begin();
-}
-
-// The number of setups if the history lacks the record's.
-int IndexOfSetup(const History& history, const Record& record) {
-  return std::ranges::find(history.setups, SetupOf(record)) - history.setups.begin();
 }
 
 using RecordsById = std::map<std::pair<RecordKind, std::string>, const Record*>;
@@ -32,30 +26,85 @@ RecordsById Latest(absl::Span<const Record> records) {
   return latest;
 }
 
+// Of the runs that had the code of `last`, the last that is most like `next`. A crash is passed
+// over if the commits just before it ran the same code.
+const Point* MostAlike(const History& history, const Series& series, const Point& last,
+                       const Record& next) {
+  constexpr int kLongestFlake = 2;
+  if (last.code == 0 || last.status == RecordStatus::kWrongResult) return &last;
+  const RunPlace place = PlaceOf(history, next);
+  const auto likeness = [&](const Point& point) {
+    return std::tuple(point.value > 0 && point.setup == place.setup, point.driver == place.driver,
+                      point.card == place.card, !point.busy);
+  };
+  const Point* best = nullptr;
+  int failures = 0;
+  for (const Point* point = &last + 1; point-- != series.points.data();) {
+    if (point->status == RecordStatus::kSkipped) continue;
+    failures += best == nullptr && IsFailure(point->status);
+    if (point->code != last.code || failures > kLongestFlake) break;
+    if (point->value > 0 && (best == nullptr || likeness(*point) > likeness(*best))) best = point;
+  }
+  return best == nullptr ? &last : best;
+}
+
 }  // namespace
 
 SeriesWindow WindowOf(absl::Span<const double> values, size_t size) {
   values = values.last(std::min(values.size(), std::max(size, kNoiseWindow)));
   SeriesWindow window = {{values.begin(), values.end()}, std::min(size, values.size())};
   for (const ChangePoint& change : FindChangePoints(values)) {
-    if (!change.is_drift()) window.level_count = std::min(size, values.size() - change.first);
+    if (change.is_drift()) continue;
+    window.level_count = std::min(size, values.size() - change.first);
+    window.steps.push_back(change.first);
   }
   return window;
 }
 
 std::map<std::string, SeriesWindow> WindowsFor(const History& history,
                                                absl::Span<const Record> next, size_t size) {
+  return WindowsBetween(history, {}, next, size);
+}
+
+std::map<std::string, SeriesWindow> WindowsBetween(const History& history,
+                                                   absl::Span<const Record> base,
+                                                   absl::Span<const Record> next, size_t size) {
+  const RecordsById bases = Latest(base);
   const RecordsById latest = Latest(next);
+  std::map<std::string, int> ends;
   std::map<std::string, SeriesWindow> windows;
   for (const Series& series : history.series) {
     const auto found = latest.find({series.kind, series.id});
     if (series.kind != RecordKind::kRun || found == latest.end()) continue;
     const Record& record = *found->second;
-    const std::vector<const Point*> points =
-        TimedPoints(series, IndexOfSetup(history, record), IndexOfCommit(history, record.commit));
-    if (!points.empty()) windows[series.id] = WindowOf(ValuesOf(points), size);
+    if (!ends.contains(record.commit)) ends[record.commit] = IndexOfCommit(history, record.commit);
+    std::optional<RunPlace> base_place;
+    if (bases.contains(found->first)) base_place = PlaceOf(history, *bases.at(found->first));
+    SeriesWindow window =
+        WindowOfRun(series, ends[record.commit], PlaceOf(history, record), base_place, size);
+    if (!window.times_ns.empty() || window.is_flaky || window.has_passed_often)
+      windows[series.id] = std::move(window);
   }
   return windows;
+}
+
+absl::Status FillUnchanged(const HistoryDb& db, const History& history,
+                           std::vector<Record>& records) {
+  std::map<absl::string_view, const Series*> runs;
+  for (const Series& series : history.series) {
+    if (series.kind == RecordKind::kRun) runs[series.id] = &series;
+  }
+  for (Record& record : records) {
+    if (!IsUnchanged(record) || !runs.contains(record.id)) continue;
+    const uint32_t code = CodeOf(record);
+    const std::vector<Point>& points = runs.at(record.id)->points;
+    const auto timed = std::find_if(points.rbegin(), points.rend(), [&](const Point& point) {
+      return point.value > 0 && point.code == code;
+    });
+    if (timed == points.rend()) continue;
+    GM_ASSIGN_OR_RETURN(record, db.RecordOf(*timed));
+  }
+  return absl::OkStatus();
 }
 
 const Point* LastTried(const Series& series, int end, int setup) {
@@ -77,9 +126,11 @@ absl::StatusOr<std::vector<Record>> RecordsBefore(const HistoryDb& db, const His
     const Point* point = LastTried(series, end);
     if (point == nullptr) continue;
     if (const auto found = latest.find({series.kind, series.id}); found != latest.end()) {
-      const Point* alike = LastTried(series, end, IndexOfSetup(history, *found->second));
-      if (alike != nullptr && alike->value > 0 && TimeOf(*found->second)) point = alike;
-    } else if (point->commit < end - 3) {  // A case that the last three commits lack was removed.
+      const Record& record = *found->second;
+      const Point* alike = LastTried(series, end, PlaceOf(history, record).setup);
+      if (alike != nullptr && alike->value > 0 && TimeOf(record)) point = alike;
+      point = MostAlike(history, series, *point, record);
+    } else if (series.points.back().commit < end - 3) {  // The last three commits lack the case.
       continue;
     }
     GM_ASSIGN_OR_RETURN(records.emplace_back(), db.RecordOf(*point));

@@ -7,4 +7,7 @@ gridmark_test(results
     history_store_test.cc
     history_test.cc
     noise_test.cc
+    real_noise_test.cc
+    rounds_test.cc
+    verdict_causes_test.cc
   DEPS gridmark_results)

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "results/compare/noise.h"
+#include "results/compare/internal/estimate.h"
 #include "results/statistics.h"
 
 namespace gridmark {
@@ -12,183 +12,93 @@ namespace {
 
 // A case is `same` only if its interval would have shown a change of this size.
 constexpr double kWidestSameInterval = 0.05;
+// No tail is so heavy that a change of 30%, and of ten times its interval, should be doubted.
+constexpr double kPlainChange = 0.26;
+constexpr double kPlainReaches = 10;
+// Two H100s have run one binary 19% apart. No card explains 50%.
+constexpr double kBeyondAnyCard = 0.405;
 
-// Of a normal distribution, in deviations: half of the width that holds 95%.
-constexpr double kHalfOf95 = 1.96;
-// No ratio counts as more exact than 0.1%, even if its repeats happen to be equal.
-constexpr double kLeastRatioNoise = 1e-3;
-// A noise that the user gives counts as known: at this many degrees, Student's t is normal.
-constexpr double kDegreesOfGivenNoise = 1000;
-
-// All in logarithms.
-struct Estimate {
-  double base = 0;
-  double next = 0;
-  double sampling_variance = 0;  // Of the ratio, from the samples within the runs.
-  double runs_factor = 2;        // The variance of the ratio over that of one run.
-  std::optional<Noise> own;      // Of one run.
-  Noise noise;                   // Of the ratio.
-  std::string source;
-
-  double change() const { return next - base; }
-};
-
-struct Side {
-  std::vector<double> logs;
-  double sampling_variance = 0;
-};
-
-Side SideOf(const std::vector<TimeSummary>& repeats) {
-  Side side;
-  for (const TimeSummary& time : repeats) {
-    side.logs.push_back(std::log(time.median));
-    const double error = std::log(time.ci_high / time.ci_low) / (2 * kHalfOf95);
-    side.sampling_variance += std::pow(error / repeats.size(), 2);
+std::vector<ChangeEstimate> EstimatesOf(const std::vector<TimedPair>& pairs,
+                                        const CompareOptions& options) {
+  // One round does not show what loading anew changes, so it counts as one run of each side.
+  const auto has_rounds = [&](const TimedPair& pair) {
+    return pair.rounds.size() > 1 && !options.noise;
+  };
+  std::map<std::tuple<bool, bool, std::string>, std::vector<const TimedPair*>> groups;
+  for (const TimedPair& pair : pairs)
+    groups[{has_rounds(pair), pair.across_cards, pair.group}].push_back(&pair);
+  std::vector<ChangeEstimate> estimates(pairs.size());
+  for (const auto& [key, group] : groups) {
+    std::vector<ChangeEstimate> found =
+        has_rounds(*group[0]) ? EstimateRounds(group) : EstimateRuns(group, options);
+    for (size_t i = 0; i < group.size(); ++i)
+      estimates[group[i] - pairs.data()] = std::move(found[i]);
   }
-  return side;
+  return estimates;
 }
 
-// The variance of the median of `count` values over that of one. The median of one or two is
-// their mean. For normal values the factor is 1.35 at three and tends to pi / 2, and 1.4 stands for
-// the few repeats that are usual.
-double MedianFactor(size_t count) { return (count <= 2 ? 1.0 : 1.4) / count; }
-
-std::vector<double> LevelOf(const SeriesWindow& window) {
-  return Logarithms(absl::MakeSpan(window.times_ns).last(window.level_count));
-}
-
-Estimate EstimateOf(const TimedPair& pair, const CompareOptions& options) {
-  Side base = SideOf(pair.base);
-  const Side next = SideOf(pair.next);
-  Estimate estimate;
-  if (const double degrees = base.logs.size() + next.logs.size() - 2; degrees >= 2) {
-    const double squares =
-        Variance(base.logs) * (base.logs.size() - 1) + Variance(next.logs) * (next.logs.size() - 1);
-    estimate.own = Noise{std::sqrt(squares / degrees), degrees};
-    estimate.source = "repeats";
-  }
-  if (pair.window != nullptr) {
-    if (const std::optional<Noise> noise = NoiseOfSeries(Logarithms(pair.window->times_ns))) {
-      estimate.own = noise;
-      estimate.source = "history";
+// Which changes are real, with `rate` as the chance of any if nothing changed. Where many cases
+// moved, each needs less evidence (Benjamini and Hochberg, 1995), which is what finds them under
+// heavy tails. Each direction is counted alone, so that speed-ups vouch for no slowdown.
+std::vector<bool> AreReal(const std::vector<TimedPair>& pairs,
+                          const std::vector<ChangeEstimate>& estimates, double rate) {
+  const auto tests = std::ranges::count(pairs, false, &TimedPair::is_control);
+  // Noise hardly ever takes several cases past a limit that it seldom takes one past, so the limit
+  // may grow faster than their number.
+  const auto limit = [&](double found) {
+    return rate * std::min(1.0, found * std::min(5.0, 0.5 + found / 2) / tests);
+  };
+  std::vector<bool> real(pairs.size());
+  for (const bool slower : {false, true}) {
+    std::vector<std::pair<double, size_t>> chances;
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const ChangeEstimate& estimate = estimates[i];
+      if (pairs[i].is_control || (estimate.change() > 0) != slower) continue;
+      const double size = std::abs(estimate.change()) - std::abs(estimate.shift);
+      const bool is_plain = size > std::max(kPlainChange, kPlainReaches * estimate.reach);
+      chances.emplace_back(is_plain ? 0 : estimate.chance, i);
     }
-    if (options.window_is_base && pair.window->level_count > 0) base = {LevelOf(*pair.window), 0};
-  }
-  estimate.base = Median(base.logs);
-  estimate.next = Median(next.logs);
-  estimate.sampling_variance = base.sampling_variance + next.sampling_variance;
-  estimate.runs_factor = MedianFactor(base.logs.size()) + MedianFactor(next.logs.size());
-  return estimate;
-}
-
-// What the ratios of a group of cases say of their noise.
-class Spread {
- public:
-  explicit Spread(const std::vector<Estimate*>& group) {
-    std::vector<double> changes;
-    std::vector<double> sampling;
-    for (const Estimate* estimate : group) {
-      changes.push_back(estimate->change());
-      sampling.push_back(estimate->sampling_variance);
-    }
-    noise_ = NoiseOfMatrix(changes);
-    usual_sampling_ = Median(sampling);
-    std::ranges::sort(changes);
-    fast_side_ = -changes[changes.size() / 10];
-    slow_side_ = changes[changes.size() - 1 - changes.size() / 10];
-  }
-
-  bool known() const { return noise_.has_value(); }
-
-  Noise For(const Estimate& estimate) const {
-    Noise noise = *noise_;
-    // Noise goes both ways. Ratios that spread far to one side only are changes of several sizes.
-    // A tenth of pure noise lies beyond 1.28 deviations, so three times that leaves it uncapped.
-    const double other_side = estimate.change() > 0 ? fast_side_ : slow_side_;
-    noise.deviation =
-        std::min(noise.deviation, std::max(kAssumedRatioNoise.deviation, 3 * other_side));
-    // The spread includes the usual sampling error already.
-    const double unusual = std::max(0.0, estimate.sampling_variance - 2 * usual_sampling_);
-    noise.deviation = std::sqrt(noise.deviation * noise.deviation + unusual);
-    return noise;
-  }
-
- private:
-  std::optional<Noise> noise_;
-  double usual_sampling_;
-  double fast_side_;
-  double slow_side_;
-};
-
-void SetNoise(const std::vector<Estimate*>& group, const Spread& whole_matrix,
-              const CompareOptions& options) {
-  std::vector<Noise*> own;
-  for (Estimate* estimate : group) {
-    if (estimate->own) own.push_back(&*estimate->own);
-  }
-  PoolNoise(own);
-  const Spread of_group(group);
-  const Spread& spread = of_group.known() ? of_group : whole_matrix;
-  for (Estimate* estimate : group) {
-    const double runs = std::sqrt(estimate->runs_factor);
-    if (options.noise) {
-      estimate->noise = {*options.noise * runs, kDegreesOfGivenNoise};
-      estimate->source = "given";
-    } else if (estimate->own) {
-      estimate->noise = {estimate->own->deviation * runs, estimate->own->degrees};
-    } else {
-      estimate->noise = spread.known() ? spread.For(*estimate) : kAssumedRatioNoise;
-      estimate->source = spread.known() ? "matrix" : "assumed";
-    }
-    estimate->noise.deviation = std::max(
-        {estimate->noise.deviation, std::sqrt(estimate->sampling_variance), kLeastRatioNoise});
-  }
-}
-
-// Holm's procedure: which changes are real, with `rate` as the chance of any false one.
-std::vector<bool> AreReal(const std::vector<Estimate>& estimates, double rate) {
-  std::vector<std::pair<double, size_t>> chances;
-  for (const Estimate& estimate : estimates) {
-    const Noise& noise = estimate.noise;
-    chances.emplace_back(StudentTails(estimate.change() / noise.deviation, noise.degrees),
-                         chances.size());
-  }
-  std::ranges::sort(chances);
-  std::vector<bool> real(chances.size());
-  for (size_t i = 0; i < chances.size() && chances[i].first * (chances.size() - i) <= rate; ++i) {
-    real[chances[i].second] = true;
+    std::ranges::sort(chances);
+    while (!chances.empty() && chances.back().first > limit(chances.size())) chances.pop_back();
+    for (const auto& [chance, index] : chances) real[index] = true;
   }
   return real;
 }
 
-// Whether the new time is the series' usual one, and the base's is not: within two deviations of
-// the level, and beyond four. Fewer than five runs do not make a level.
-bool BaseIsOutlier(const TimedPair& pair, const Estimate& estimate) {
-  if (pair.window == nullptr || pair.window->level_count < 5) return false;
-  const double level = Median(LevelOf(*pair.window));
-  const double reach = 2 * estimate.noise.deviation;
-  return std::abs(estimate.next - level) < reach && std::abs(estimate.base - level) > 2 * reach;
+// Whether the new time is the series' usual one, and the base's is not: within the interval of the
+// level, and beyond twice that. Fewer than five runs do not make a level.
+bool BaseIsOutlier(const TimedPair& pair, const ChangeEstimate& estimate) {
+  const SeriesWindow* window = pair.window;
+  if (window == nullptr || window->level_count < 5 || window->base_has_other_code) return false;
+  const double level = Median(LevelOf(*window));
+  return std::abs(estimate.next - level) < estimate.reach &&
+         std::abs(estimate.base - level) > 2 * estimate.reach;
 }
 
-Judgement JudgementOf(const TimedPair& pair, const Estimate& estimate, bool is_real) {
+Judgement JudgementOf(const TimedPair& pair, const ChangeEstimate& estimate, bool is_real) {
   const double change = estimate.change();
-  const double reach = StudentBound(0.05, estimate.noise.degrees) * estimate.noise.deviation;
   Judgement judgement = {.base_ns = std::exp(estimate.base),
                          .new_ns = std::exp(estimate.next),
                          .ratio = {.value = std::exp(change),
-                                   .low = std::exp(change - reach),
-                                   .high = std::exp(change + reach),
-                                   .noise = estimate.noise.deviation,
+                                   .low = std::exp(change - estimate.reach),
+                                   .high = std::exp(change + estimate.reach),
+                                   .noise = estimate.reach / 1.96,
                                    .noise_source = estimate.source}};
   const double size = std::abs(judgement.ratio.value - 1);
-  if (is_real && size >= pair.min_effect) {
+  const double beside_controls = std::abs(std::expm1(change - estimate.shift));
+  if (pair.across_cards && std::abs(change) < kBeyondAnyCard) is_real = false;
+  if (is_real && std::min(size, beside_controls) >= pair.min_effect) {
     if (BaseIsOutlier(pair, estimate)) {
       judgement.note = "the base is off its own history, and the new time is not";
     } else {
       judgement.verdict = change > 0 ? Verdict::kRegressed : Verdict::kImproved;
     }
-  } else if (size <= pair.min_effect && reach <= std::max(pair.min_effect, kWidestSameInterval)) {
-    judgement.verdict = Verdict::kSame;
+  } else if (size <= pair.min_effect) {
+    const bool would_show = estimate.reach <= std::max(pair.min_effect, kWidestSameInterval) &&
+                            beside_controls <= std::max(pair.min_effect, estimate.reach);
+    if (pair.is_control || would_show) judgement.verdict = Verdict::kSame;
+  } else if (!pair.is_control && beside_controls < pair.min_effect) {
+    judgement.note = "the cases with unchanged code moved as much";
   }
   return judgement;
 }
@@ -196,18 +106,8 @@ Judgement JudgementOf(const TimedPair& pair, const Estimate& estimate, bool is_r
 }  // namespace
 
 std::vector<Judgement> Judge(const std::vector<TimedPair>& pairs, const CompareOptions& options) {
-  if (pairs.empty()) return {};
-  std::vector<Estimate> estimates(pairs.size());
-  std::vector<Estimate*> all;
-  std::map<std::string, std::vector<Estimate*>> groups;
-  for (size_t i = 0; i < pairs.size(); ++i) {
-    estimates[i] = EstimateOf(pairs[i], options);
-    all.push_back(&estimates[i]);
-    groups[pairs[i].group].push_back(&estimates[i]);
-  }
-  const Spread whole_matrix(all);
-  for (const auto& [name, group] : groups) SetNoise(group, whole_matrix, options);
-  const std::vector<bool> real = AreReal(estimates, options.false_alarm_rate);
+  const std::vector<ChangeEstimate> estimates = EstimatesOf(pairs, options);
+  const std::vector<bool> real = AreReal(pairs, estimates, options.false_alarm_rate);
   std::vector<Judgement> judgements(pairs.size());
   for (size_t i = 0; i < pairs.size(); ++i) {
     judgements[i] = JudgementOf(pairs[i], estimates[i], real[i]);

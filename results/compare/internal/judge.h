@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "definitions/paired_samples.h"
 #include "results/compare/compare.h"
 
 namespace gridmark {
@@ -15,6 +16,12 @@ struct TimedPair {
   std::vector<TimeSummary> next;
   const SeriesWindow* window = nullptr;
   double min_effect = 0;
+  // The code, its settings and the driver are the same, so whatever moved is noise.
+  bool is_control = false;
+  bool code_changed = false;  // It is known to differ.
+  bool across_cards = false;  // On two cards, and nothing tells how they differ for this case.
+  bool timed_by_host = false;
+  std::vector<PairedChange> rounds = {};  // Those in which the two were timed by turns.
 };
 
 struct Judgement {

@@ -15,15 +15,6 @@ std::string Contrast(const std::string& base, const std::string& next) {
   return absl::StrCat("'", base, "' against '", next, "'");
 }
 
-// The index and the UUID of a card do not count.
-std::string MixedHardware(const OutcomePair& pair) {
-  if (!pair.timed()) return "";
-  const RecordDevice& base = pair.base.record->device;
-  const RecordDevice& next = pair.next.record->device;
-  return base.product.empty() || next.product.empty() ? Contrast(base.name, next.name)
-                                                      : Contrast(base.product, next.product);
-}
-
 void WarnOfEqualBuilds(const std::vector<OutcomePair>& pairs, std::set<std::string>& warnings) {
   for (const OutcomePair& pair : pairs) {
     if (!pair.matched()) continue;
@@ -74,6 +65,14 @@ std::vector<OutcomePair> MatchOutcomes(absl::Span<const Record> base, absl::Span
   return pairs;
 }
 
+std::string MixedHardware(const OutcomePair& pair) {
+  if (!pair.timed()) return "";
+  const RecordDevice& base = pair.base.record->device;
+  const RecordDevice& next = pair.next.record->device;
+  return base.product.empty() || next.product.empty() ? Contrast(base.name, next.name)
+                                                      : Contrast(base.product, next.product);
+}
+
 std::string MixedMethods(const OutcomePair& pair) {
   return pair.timed() ? Contrast(MethodOf(*pair.base.record), MethodOf(*pair.next.record)) : "";
 }
@@ -96,7 +95,7 @@ absl::Status CheckSides(const std::vector<OutcomePair>& runs,
   int superseded = 0;
   for (const OutcomePair& pair : runs) {
     superseded += pair.base.superseded + pair.next.superseded;
-    if (const std::string hardware = MixedHardware(pair); !hardware.empty()) {
+    if (const std::string hardware = MixedHardware(pair); !hardware.empty() && !options.by_model) {
       if (!options.force) {
         return BadInput(pair.newest().name, " ran on different hardware: ", hardware,
                         "; --force compares them all the same");
@@ -109,22 +108,24 @@ absl::Status CheckSides(const std::vector<OutcomePair>& runs,
     } else if (pair.matched() && (pair.timed() || IsFailure(pair.next.record->status))) {
       ++comparable;
     }
-    if (!pair.timed()) continue;
+    if (!pair.timed() || options.by_model) continue;
     const std::string drivers = Contrast(pair.base.record->driver, pair.next.record->driver);
     if (!drivers.empty()) warnings.insert("the drivers differ: " + drivers);
   }
   if (!mixed.empty() && comparable == 0 && !options.force) {
     return BadInput(mixed, "; measure both sides alike, or compare them all the same with --force");
   }
-  WarnOfEqualBuilds(runs, warnings);
-  WarnOfEqualBuilds(compilations, warnings);
+  if (!options.by_model) {
+    WarnOfEqualBuilds(runs, warnings);
+    WarnOfEqualBuilds(compilations, warnings);
+    comparison.missing_devices = MissingDevices(runs);
+  }
   if (superseded > 0) {
     warnings.insert(
         absl::StrCat("records passed over for later ones of another commit, build or "
                      "timing method: ",
                      superseded));
   }
-  comparison.missing_devices = MissingDevices(runs);
   for (const std::string& device : comparison.missing_devices) {
     warnings.insert(absl::StrCat("the device ", device, " did not report on the new side"));
   }

@@ -25,6 +25,9 @@ std::vector<OutcomePair> MatchOutcomes(absl::Span<const Record> base, absl::Span
 // "A against B" if both sides were timed and name different methods, otherwise empty.
 std::string MixedMethods(const OutcomePair& pair);
 
+// The same for models of hardware. The index and the UUID of a card do not count.
+std::string MixedHardware(const OutcomePair& pair);
+
 // Refuses sides that cannot be compared, and adds warnings about those that can.
 absl::Status CheckSides(const std::vector<OutcomePair>& runs,
                         const std::vector<OutcomePair>& compilations, const CompareOptions& options,

@@ -58,6 +58,8 @@ std::vector<std::string> Remarks(const Comparison& comparison) {
     remarks.push_back(absl::StrCat("Skipped because the binary is unchanged: ", skipped, "."));
   if (still_failing > 0)
     remarks.push_back(absl::StrCat("Failing on both sides: ", still_failing, "."));
+  if (const auto flaky = std::ranges::count(comparison.cases, true, &CaseComparison::flaky))
+    remarks.push_back(absl::StrCat("Flaky: ", flaky, "."));
   int known = 0;
   int changed = 0;
   for (const CompilationComparison& compilation : comparison.compilations) {
@@ -78,8 +80,18 @@ std::vector<std::string> Figures(const CaseComparison& result) {
 
 std::string Explanation(const CaseComparison& result) {
   std::vector<std::string> parts;
+  if (result.flaky) parts.emplace_back("flaky");
+  // The words on the binary below stand for the code, and `unsure` for what may be noise.
+  const bool has_moved =
+      result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved;
+  if (result.cause.kind == Cause::Kind::kEnvironment
+          ? result.verdict != Verdict::kRemoved
+          : has_moved && result.binary_changed.has_value() &&
+                result.cause.kind == Cause::Kind::kUnknown) {
+    parts.push_back(Shorten(result.cause.summary, 200));
+  }
   if (!result.note.empty()) parts.push_back(Shorten(result.note, 160));
-  if (result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved) {
+  if (has_moved) {
     std::vector<Difference> shown;
     for (const Difference& difference : result.differences) {
       if (result.moved_kernel.empty() ? difference.metric != "time_ns"
