@@ -96,7 +96,12 @@ class Case:
         # that becomes a constant.
         with warnings.catch_warnings(action="ignore"):
             tensors = tuple(ops.tensors.values())
-            torch.onnx.export(Model(), tensors, path, input_names=names, dynamo=False)
+            # Folded, RoPE would be a product with two tables, and a program that computes its
+            # angles would not be a translation of the graph.
+            folds = self.subject != "rope"
+            torch.onnx.export(
+                Model(), tensors, path, input_names=names, dynamo=False, do_constant_folding=folds
+            )
         model = onnx.load(path)
         for info in [info for info in model.graph.input if info.name in ops.weights]:
             weight = model.graph.initializer.add(
