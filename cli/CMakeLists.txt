@@ -6,12 +6,14 @@ add_compile_options(-O1)
 gridmark_library(cli
   SOURCES
     command.cc
+    gate_flags.cc
+    run_against.cc
     run_and_report.cc
     run_flags.cc
     selection_flags.cc
     suite_flags.cc
   DEPS
-    gridmark_runners
+    gridmark_contest
     gridmark_suites)
 
 add_executable(gridmark

@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/contest_flags.h"
+#include "cli/run_against.h"
 #include "codegen/bundle/compile_report.h"
-#include "definitions/record_writer.h"
 #include "experiments/code_changes.h"
 #include "results/compare/compare_output.h"
 #include "support/file.h"
@@ -38,37 +38,16 @@ ExitCode ReportBundles(const AbFlags& flags, const Bundle& base, const Bundle& n
   const std::string errors = CompileErrors(base.manifest) + CompileErrors(next.manifest);
   std::cerr << errors;
   const std::string run = ShellCommand({"gridmark-run", next.folder, "--against", base.folder, "-o",
-                                        "new.jsonl", "--against-output", "base.jsonl"});
+                                        "new.jsonl", "--against-output", "base.jsonl", "--judge"});
   if (flags.contest.format == OutputFormat::kJson) {
     std::cout << DumpJson(
                      {{"base", base.folder.string()}, {"new", next.folder.string()}, {"run", run}},
                      2)
               << "\n";
   } else {
-    std::cout << "To measure and judge them:\n  " << run
-              << "\n  gridmark compare base.jsonl new.jsonl\n";
+    std::cout << "To measure and judge them:\n  " << run << "\n";
   }
   return errors.empty() ? ExitCode::kOk : ExitCode::kCheckFailed;
-}
-
-absl::StatusOr<Comparison> Measure(const Referee& referee, const Bundle& base, const Bundle& next,
-                                   const fs::path& folder) {
-  GM_ASSIGN_OR_RETURN(const auto base_writer, RecordWriter::Open(folder / "base.jsonl"));
-  GM_ASSIGN_OR_RETURN(const auto new_writer, RecordWriter::Open(folder / "new.jsonl"));
-  std::set<std::string> notes;
-  const auto note = [&](absl::string_view text) {
-    if (notes.emplace(text).second) std::cerr << text << "\n";
-  };
-  const auto on_record = [&](const Record& record, bool is_base) {
-    if (record.status == RecordStatus::kSkipped) {
-      note(absl::StrCat("skipped on ", record.device.name, ": ", record.error));
-    } else if (record.kind == RecordKind::kRun && !is_base) {
-      std::cerr << "run " << record.name << ": " << RecordStatusName(record.status) << "\n";
-    }
-    return (is_base ? base_writer : new_writer)->Append(record);
-  };
-  return Contest(base, next, referee.settings, referee.options, {on_record, note})
-      .Run(referee.rounds);
 }
 
 absl::StatusOr<ExitCode> Ab(const AbFlags& flags) {
@@ -85,7 +64,9 @@ absl::StatusOr<ExitCode> Ab(const AbFlags& flags) {
   PrintWarnings(warnings);
   if (flags.compile_only) return ReportBundles(flags, base, next);
 
-  GM_ASSIGN_OR_RETURN(Comparison comparison, Measure(referee, base, next, folder));
+  GM_ASSIGN_OR_RETURN(Comparison comparison,
+                      HoldContest(base, next, referee.settings, referee.options, referee.rules,
+                                  {folder / "base.jsonl", folder / "new.jsonl"}));
   const std::vector<KernelChange> changes = FindKernelChanges(base, next, comparison);
   std::string diffs;
   for (const KernelChange& change : changes) diffs += change.diff;
@@ -132,6 +113,7 @@ void AddAbCommand(CLI::App& app) {
       ->check(CLI::Range(0, 1'000'000))
       ->capture_default_str();
   AddContestFlags(command, flags->contest);
+  AddRequireFlag(command, flags->contest.gate);
   SetAction(command, [flags] { return Ab(*flags); });
 }
 

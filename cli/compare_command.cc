@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/compare_sides.h"
+#include "cli/gate_flags.h"
 #include "cli/results_flags.h"
 #include "cli/selection_flags.h"
 #include "results/compare/compare_output.h"
@@ -17,7 +19,8 @@ struct CompareFlags {
   std::string history;
   std::filesystem::path repository;
   size_t window = kDefaultWindow;
-  std::vector<std::string> min_effects;
+  GateFlags gate;
+  SideFlags sides;
   std::string noise;
   std::string compile_limit;
   bool force = false;
@@ -27,8 +30,9 @@ struct CompareFlags {
 };
 
 absl::StatusOr<CompareOptions> OptionsOf(const CompareFlags& flags) {
-  CompareOptions options = {.force = flags.force, .window_is_base = IsDatabase(flags.base)};
-  GM_ASSIGN_OR_RETURN(options.min_effect, ParseMinEffect(flags.min_effects));
+  GM_ASSIGN_OR_RETURN(CompareOptions options, CompareOptionsOf(flags.gate));
+  options.force = flags.force;
+  options.by_model = flags.sides.by_model();
   if (!flags.noise.empty()) {
     GM_ASSIGN_OR_RETURN(options.noise, ParsePercent(flags.noise));
   }
@@ -45,26 +49,43 @@ std::string TextOf(const Comparison& comparison, const CompareFlags& flags) {
                                  : ComparisonTable(comparison, flags.all);
 }
 
+// Gives `options` the windows of the history's main line before the new side, and `sides` the base
+// records that only the history has.
+absl::Status ConsultHistory(const std::string& path, const CompareFlags& flags,
+                            ComparedSides& sides, CompareOptions& options,
+                            std::vector<std::string>& warnings) {
+  // Some of a series' last points may be failures, or of another setup.
+  const size_t points = std::max(flags.window, kNoiseWindow) * 3 / 2;
+  const std::string commit = sides.next.empty() ? "" : sides.next.back().commit;
+  GM_ASSIGN_OR_RETURN(const HistoryDb db, HistoryDb::Open(path));
+  GM_ASSIGN_OR_RETURN(const History history,
+                      db.LoadBefore(commit, flags.repository, points, warnings));
+  if (sides.window_is_base) {
+    options.history = WindowsFor(history, sides.next, flags.window);
+    GM_ASSIGN_OR_RETURN(sides.base, RecordsBefore(db, history, sides.next));
+  } else {
+    GM_RETURN_IF_ERROR(FillUnchanged(db, history, sides.base));
+    options.history = WindowsBetween(history, sides.base, sides.next, flags.window);
+  }
+  if (options.history.empty())
+    warnings.emplace_back("the history has no earlier times of these cases");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ExitCode> CompareFiles(const CompareFlags& flags) {
   GM_ASSIGN_OR_RETURN(CompareOptions options, OptionsOf(flags));
-  std::vector<Record> base;
-  if (!options.window_is_base) {
-    GM_ASSIGN_OR_RETURN(base, ReadResultFiles({flags.base}));
-  }
-  GM_ASSIGN_OR_RETURN(const std::vector<Record> next, ReadResultFiles({flags.next}));
+  GM_ASSIGN_OR_RETURN(ComparedSides sides,
+                      ReadSides(flags.base, flags.next, flags.sides, flags.repository));
+  options.window_is_base = sides.window_is_base;
+  // Two commits of a history are judged by its noise and its cards too.
+  const bool base_is_history = IsDatabase(flags.base) && !options.by_model;
+  const std::string history = sides.window_is_base || (base_is_history && flags.history.empty())
+                                  ? flags.base
+                                  : flags.history;
   std::vector<std::string> warnings;
-  if (options.window_is_base || !flags.history.empty()) {
-    GM_ASSIGN_OR_RETURN(const HistoryDb db,
-                        HistoryDb::Open(options.window_is_base ? flags.base : flags.history));
-    GM_ASSIGN_OR_RETURN(const History history, db.Load(flags.repository, warnings));
-    options.history = WindowsFor(history, next, flags.window);
-    if (options.history.empty())
-      warnings.emplace_back("the history has no earlier times of these cases");
-    if (options.window_is_base) {
-      GM_ASSIGN_OR_RETURN(base, RecordsBefore(db, history, next));
-    }
-  }
-  GM_ASSIGN_OR_RETURN(Comparison comparison, Compare(base, next, options));
+  if (!history.empty())
+    GM_RETURN_IF_ERROR(ConsultHistory(history, flags, sides, options, warnings));
+  GM_ASSIGN_OR_RETURN(Comparison comparison, Compare(sides.base, sides.next, options));
   comparison.warnings.insert(comparison.warnings.end(), warnings.begin(), warnings.end());
   PrintWarnings(comparison.warnings);
   GM_RETURN_IF_ERROR(WriteOutput(flags.output, TextOf(comparison, flags),
@@ -79,23 +100,25 @@ void AddCompareCommand(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("compare", "Tell which cases got slower or faster");
   command.add_option("BASE", flags->base, "Records, or a history whose last commits are the base")
       ->required();
-  command.add_option("NEW", flags->next, "Records, or results of Google Benchmark or nvbench")
-      ->required();
+  command.add_option("NEW", flags->next,
+                     "Records, other tools' results, or a history (default: BASE)");
+  AddSideFlags(command, flags->sides);
   command.add_option("--history", flags->history, "Take each case's noise from this history")
       ->type_name("DB");
   command.add_option("--window", flags->window, "How many commits of a history make the base")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();
   AddRepositoryFlag(command, flags->repository);
-  AddMinEffectFlag(command, flags->min_effects, "2");
+  AddVerdictFlags(command, flags->gate);
+  AddRequireFlag(command, flags->gate);
   command
       .add_option("--noise", flags->noise,
                   "The deviation of a time between runs (default: estimated)")
       ->type_name("PERCENT");
   command
-      .add_option(
-          "--compile-limit", flags->compile_limit,
-          "Count new spills, and this growth of compile time or binary size, as regressions")
+      .add_option("--compile-limit", flags->compile_limit,
+                  "Count new spills, and this growth of compile time, size, registers or kernels, "
+                  "as regressions")
       ->type_name("PERCENT");
   command.add_flag("--force", flags->force, "Compare across hardware models and timing methods");
   command.add_flag("--all", flags->all, "List the unchanged cases of a large matrix too");

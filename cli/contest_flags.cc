@@ -3,18 +3,12 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/present_devices.h"
-#include "results/compare/min_effect.h"
 
 namespace gridmark {
 
 void AddContestFlags(CLI::App& command, ContestFlags& flags) {
   AddSuiteFlags(command, flags.suite);
-  command.add_option("--rounds", flags.rounds, "Times that each side is loaded and measured")
-      ->check(CLI::Range(1, 100))
-      ->capture_default_str();
-  command.add_option("--min-effect", flags.min_effect, "The least change that counts (default: 2)")
-      ->type_name("[REGEX=]PERCENT")
-      ->allow_extra_args(false);
+  AddPairFlags(command, flags.gate);
   command.add_flag("--force", flags.force, "Compare times that were taken by different methods");
   command.add_option("--gpu", flags.settings.gpus, "The GPU to use (default: the first that fits)")
       ->type_name("I")
@@ -43,9 +37,9 @@ absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags) {
 }
 
 absl::StatusOr<Referee> RefereeOf(const ContestFlags& flags) {
-  Referee referee = {
-      .settings = flags.settings, .options = {.force = flags.force}, .rounds = flags.rounds};
-  GM_ASSIGN_OR_RETURN(referee.options.min_effect, ParseMinEffect(flags.min_effect));
+  Referee referee = {.settings = flags.settings, .rules = flags.gate.rules};
+  GM_ASSIGN_OR_RETURN(referee.options, CompareOptionsOf(flags.gate));
+  referee.options.force = flags.force;
   return referee;
 }
 

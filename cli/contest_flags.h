@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/compile_flags.h"
+#include "cli/gate_flags.h"
 #include "cli/suite_flags.h"
 #include "experiments/bisect.h"
 #include "experiments/build_side.h"
@@ -11,9 +12,8 @@ namespace gridmark {
 struct ContestFlags {
   SuiteFlags suite;
   CompileFlags compile;
-  RunSettings settings;
-  int rounds = kDefaultRounds;
-  std::vector<std::string> min_effect;
+  RunSettings settings = {.retries = kDefaultRetries};
+  GateFlags gate;
   bool force = false;
   OutputFormat format = OutputFormat::kTable;
 };

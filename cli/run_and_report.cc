@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
+#include "cli/run_against.h"
 #include "definitions/record_reader.h"
 #include "definitions/record_writer.h"
 #include "runners/interleave.h"
@@ -54,22 +55,45 @@ absl::StatusOr<Bundle> ReadSelected(const std::filesystem::path& path,
   return bundle;
 }
 
-absl::Status RunAgainst(const Bundle& base, const Bundle& bundle, const RunFlags& flags,
-                        const RunSettings& settings, const RunEvents& events) {
-  GM_ASSIGN_OR_RETURN(const auto writer, RecordWriter::Open(flags.against_output));
-  if (std::error_code ignored;
-      std::filesystem::equivalent(flags.against_output, flags.output, ignored)) {
-    return BadInput("--against-output must be another file than --output");
+absl::Status CheckRivals(const Bundle& base, const Bundle& bundle, const RunFlags& flags) {
+  if (!flags.against_output.empty()) {
+    GM_RETURN_IF_ERROR(RecordWriter::Open(flags.against_output).status());
+    if (std::error_code ignored;
+        std::filesystem::equivalent(flags.against_output, flags.output, ignored)) {
+      return BadInput("--against-output must be another file than --output");
+    }
   }
   const auto in_base = [&](const BundleRun& run) {
     return std::ranges::count(base.manifest.runs, run.id, &BundleRun::id) > 0;
   };
-  if (!bundle.manifest.runs.empty() && std::ranges::none_of(bundle.manifest.runs, in_base)) {
+  // A shard may have only new cases, whose records are wanted all the same.
+  const bool keeps_records = flags.judge && !flags.output.empty();
+  if (!bundle.manifest.runs.empty() && std::ranges::none_of(bundle.manifest.runs, in_base) &&
+      !keeps_records) {
     return BadInput(
         "the bundles have no run in common; `gridmark ab --compile-only` writes two that do");
   }
+  return absl::OkStatus();
+}
+
+absl::Status RunAgainst(const Bundle& base, const Bundle& bundle, const RunFlags& flags,
+                        const RunSettings& settings, const RunEvents& events) {
+  GM_ASSIGN_OR_RETURN(const auto writer, RecordWriter::Open(flags.against_output));
   const auto append = [&](const Record& record, bool) { return writer->Append(record); };
   return RunInterleaved(base, bundle, settings, {append}, events);
+}
+
+absl::StatusOr<ExitCode> JudgeAgainst(const Bundle& base, const Bundle& bundle,
+                                      const RunFlags& flags) {
+  if (flags.profile) return BadInput("--profile takes one bundle; leave out --against");
+  GM_ASSIGN_OR_RETURN(const RunSettings settings, SettingsOf(flags));
+  GM_ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(flags.gate));
+  // An empty shard has nothing to judge, and the other shards have the cases.
+  if (bundle.manifest.generations.empty()) return ExitCode::kOk;
+  GM_ASSIGN_OR_RETURN(const Comparison comparison,
+                      HoldContest(base, bundle, settings, options, flags.gate.rules,
+                                  {flags.against_output, flags.output}));
+  return ReportComparison(comparison, flags.format);
 }
 
 absl::Status RunAndAppend(const Bundle& bundle, const std::optional<Bundle>& base,
@@ -138,9 +162,13 @@ absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
   PrintWarnings(CompileWarnings(bundle.manifest));
   std::optional<Bundle> base;
   if (!flags.against.empty()) {
-    GM_ASSIGN_OR_RETURN(base, ReadSelected(flags.against, selection));
+    GM_ASSIGN_OR_RETURN(
+        base, flags.judge ? ReadPartners(flags.against, selection, RunIdsOf(bundle.manifest))
+                          : ReadSelected(flags.against, selection));
     for (const std::string& warning : CompileWarnings(base->manifest))
       PrintWarnings({"the base side: " + warning});
+    GM_RETURN_IF_ERROR(CheckRivals(*base, bundle, flags));
+    if (flags.judge) return JudgeAgainst(*base, bundle, flags);
   }
   std::vector<Record> records;
   const absl::Status status = RunAndAppend(bundle, base, flags, records);
@@ -166,7 +194,7 @@ absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
     return ExitCodeOf(record.status);
   }
   GM_RETURN_IF_ERROR(profiled);
-  return ExitCode::kOk;
+  return MeetsRequirements(flags.gate, records) ? ExitCode::kOk : ExitCode::kCheckFailed;
 }
 
 }  // namespace gridmark

@@ -68,6 +68,12 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
                                kDefaultRunTimeoutSeconds, ")"))
       ->type_name("SECONDS")
       ->check(CLI::Range(0.001, 1e7).description(""));
+  command
+      .add_option("--retries", settings.retries,
+                  "Times to try a case again that crashed; at most one if it hung or was wrong")
+      ->check(CLI::Range(0, 100).description(""))
+      ->capture_default_str();
+  AddRequireFlag(command, flags.gate);
   command.add_flag("--check-only", settings.check_only, "Verify the results, and time nothing");
 
   command.add_flag("--challenge", settings.challenge,
@@ -87,15 +93,26 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
   CLI::Option* against =
       command
           .add_option("--against", flags.against,
-                      "Also run this bundle, each case interleaved with its partner")
+                      "Time each case by turns with its partner in this bundle, and give verdicts")
           ->type_name("BUNDLE")
-          ->excludes("--resume", "--changed-since", "--check-only", "--save-outputs")
-          ->needs(output);
-  against->needs(command
-                     .add_option("--against-output", flags.against_output,
-                                 "Append that bundle's records to this file")
-                     ->type_name("FILE")
-                     ->needs(against));
+          ->excludes("--resume", "--changed-since", "--check-only", "--save-outputs");
+  std::vector<CLI::Option*> paired = AddPairFlags(command, flags.gate);
+  paired.push_back(command
+                       .add_option("--against-output", flags.against_output,
+                                   "Append that bundle's records to this file. Without --judge, "
+                                   "only measure, in one round")
+                       ->type_name("FILE")
+                       ->needs(output));
+  paired.push_back(
+      command.add_flag("--judge", flags.judge, "Give verdicts with --against-output too"));
+  for (CLI::Option* option : paired) option->needs(against)->group("Against another bundle");
+  against->group("Against another bundle");
+  // Whoever says how to judge wants a judgement.
+  command.parse_complete_callback([&flags, paired] {
+    flags.judge = !flags.against.empty() && flags.against_output.empty();
+    for (const CLI::Option* option : paired)
+      flags.judge |= option->count() > 0 && option->get_name() != "--against-output";
+  });
 }
 
 }  // namespace gridmark

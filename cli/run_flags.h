@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/gate_flags.h"
 #include "runners/run_settings.h"
 
 namespace gridmark {
@@ -12,12 +13,14 @@ namespace gridmark {
 struct RunFlags {
   std::string output;
   OutputFormat format = OutputFormat::kTable;
-  RunSettings settings;
+  RunSettings settings = {.retries = kDefaultRetries};
   std::vector<std::string> gpus;
   bool resume = false;
   std::string changed_since;
   std::string against;  // A bundle.
   std::string against_output;
+  bool judge = false;
+  GateFlags gate;
   bool profile = false;
   std::string profile_dir = "gridmark-profiles";
   // Not a flag: the start of a command line that runs a bundle with this program.

@@ -1,11 +1,13 @@
+# What runs on the GPU host, in gridmark-run.
+gridmark_library(contest SOURCES contest.cc DEPS gridmark_results gridmark_runners)
+
 gridmark_library(experiments
   SOURCES
     bisect.cc
     bisection.cc
     build_side.cc
     code_changes.cc
-    contest.cc
     disassemble.cc
-  DEPS gridmark_codegen gridmark_results gridmark_runners gridmark_suites
+  DEPS gridmark_codegen gridmark_contest gridmark_suites
   PRIVATE_DEPS "${GRIDMARK_RE2}")
 target_compile_options(gridmark_experiments PRIVATE -O1)

@@ -15,18 +15,20 @@ constexpr int kMostMeasurements = 4;
 class Duel {
  public:
   Duel(const Referee& referee, const Bundle& base, const Bundle& next)
-      : rounds_(referee.rounds),
+      : rules_(referee.rules),
         contest_(base, next, referee.settings, referee.options,
                  {.on_record = [this](const Record& record, bool) {
                    if (record.status == RecordStatus::kSkipped)
                      skipped_ = BadInput(record.name, " cannot be measured: ", record.error);
                    if (record.status != RecordStatus::kOk) failure_ = record.error;
                    return absl::OkStatus();
-                 }}) {}
+                 }}) {
+    rules_.measure_equal = true;
+  }
 
   // A case that failed on either side is an Aborted error.
   absl::StatusOr<CaseComparison> Run() {
-    const absl::StatusOr<Comparison> comparison = contest_.Run(rounds_);
+    const absl::StatusOr<Comparison> comparison = contest_.Run(rules_);
     if (!failure_.empty() && skipped_.ok()) return absl::AbortedError(failure_);
     GM_RETURN_IF_ERROR(skipped_);
     GM_RETURN_IF_ERROR(comparison.status());
@@ -37,7 +39,7 @@ class Duel {
   }
 
  private:
-  int rounds_;
+  ContestRules rules_;
   Contest contest_;
   absl::Status skipped_;
   std::string failure_;

@@ -43,7 +43,7 @@ struct Referee {
 
   RunSettings settings;
   CompareOptions options;
-  int rounds = kDefaultRounds;
+  ContestRules rules;
 };
 
 // "+10.2% (+9.8% to +10.6%)"

@@ -1,15 +1,25 @@
-// Two bundles, measured against each other in rounds.
+// Two bundles, measured against each other in rounds until each case is settled. It needs no
+// compiler, so gridmark-run has it too.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <set>
 
 #include "results/compare/compare.h"
+#include "results/compare/min_effect.h"
 #include "runners/run_bundle.h"
 
 namespace gridmark {
 
-// Each round loads both sides afresh, and they swap places, so the rounds' spread shows the noise.
-inline constexpr int kDefaultRounds = 3;
+struct ContestRules {
+  // The rounds that every case gets. It takes two to show what loading anew changes.
+  int rounds = 2;
+  // Seconds in all, after which no case gets a further round. The default is one for each case, or
+  // twice what `rounds` took if that is more.
+  std::optional<double> budget_s = std::nullopt;
+  bool measure_equal = false;  // Also time the cases whose code and settings are the same.
+};
 
 class Contest {
  public:
@@ -28,20 +38,19 @@ class Contest {
         options_(std::move(options)),
         events_(std::move(events)) {}
 
-  // Measures `rounds` rounds, and as many again of the cases that are then unsure. The verdicts are
-  // on all rounds of all calls. A case that fails or is skipped is not tried again.
-  absl::StatusOr<Comparison> Run(int rounds);
+  // The verdicts are on all rounds of all calls, and are those that Compare gives on the records.
+  // A case that fails or is skipped gets no further round.
+  absl::StatusOr<Comparison> Run(const ContestRules& rules);
 
  private:
-  absl::Status RunRounds(int rounds, const std::set<std::string>& settled);
+  // The IDs of the cases whose verdict another round could change, the most suspect first.
+  std::vector<std::string> Undecided(const MinEffectOf& min_effect) const;
 
   std::array<const Bundle*, 2> bundles_;
   RunSettings settings_;
   CompareOptions options_;
   Events events_;
   std::array<std::vector<Record>, 2> records_;
-  std::set<std::string> dropped_;
-  int round_ = 0;
 };
 
 }  // namespace gridmark

@@ -48,6 +48,7 @@ static void Fields(F& f, FleetJob& v) {
   f("device", v.device);
   f("launcher", v.launcher);
   f("runs", v.runs);
+  f.Optional("paired", v.is_paired);
   f("state", v.state);
   f("attempts", v.attempts);
   f("handle", v.handle);

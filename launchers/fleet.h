@@ -16,6 +16,7 @@ struct FleetJob {
   DeviceSpec device;
   std::string launcher;
   std::map<std::string, std::string> runs;  // The names of a shard's runs, by ID.
+  bool is_paired = false;                   // It times them by turns with a base.
 
   JobState state = JobState::kNew;
   int attempts = 0;

@@ -15,8 +15,10 @@ namespace {
 
 // Enough to tell any two runs of a suite apart, and short enough for GitHub's payload.
 constexpr size_t kIdPrefix = 16;
+constexpr char kNewRecords[] = "records.jsonl";
+constexpr char kBaseRecords[] = "base.jsonl";
 
-std::string Script(const FleetJob& job, size_t index, const ShardSettings& settings) {
+std::string Script(const FleetJob& job, size_t index, size_t count, const ShardSettings& settings) {
   const bool has_bundle = CarriesPrograms(job.launcher);
   Command command = has_bundle ? Command{"gridmark-run", "bundle"} : Command{"gridmark", "run"};
   if (!has_bundle)
@@ -24,25 +26,45 @@ std::string Script(const FleetJob& job, size_t index, const ShardSettings& setti
   command.insert(command.end(), settings.run_arguments.begin(), settings.run_arguments.end());
   for (const auto& [id, name] : job.runs)
     command.insert(command.end(), {"--id", id.substr(0, kIdPrefix)});
+  const char* const enter = has_bundle ? "" : "cd \"$GITHUB_WORKSPACE\" && ";
+  if (!settings.base.empty()) {
+    command.insert(command.end(),
+                   {"--judge", "--against", has_bundle ? "base" : settings.base.string(),
+                    absl::StrCat("--false-alarm-rate=", 100 * settings.false_alarm_rate / count)});
+    return absl::StrCat(enter, ShellCommand(command), " -o \"$out/", kNewRecords,
+                        "\" --against-output \"$out/", kBaseRecords, "\"");
+  }
   const std::string earlier = absl::StrCat("resume/", index, ".jsonl");
-  return absl::StrCat("[ ! -f ", earlier, " ] || cp ", earlier, " \"$out/records.jsonl\"\n",
-                      has_bundle ? "" : "cd \"$GITHUB_WORKSPACE\" && ", ShellCommand(command),
-                      " --resume -o \"$out/records.jsonl\"");
+  return absl::StrCat("[ ! -f ", earlier, " ] || cp ", earlier, " \"$out/records.jsonl\"\n", enter,
+                      ShellCommand(command), " --resume -o \"$out/records.jsonl\"");
+}
+
+std::vector<Record> ReadOutput(const Fleet& fleet, int job, int attempt, const char* name) {
+  const std::filesystem::path path = fleet.place().Output({job, attempt, ""}) / name;
+  if (std::error_code ignored; !exists(path, ignored)) return {};
+  absl::StatusOr<RecordFile> file = ReadRecords(path);
+  if (file.ok()) return std::move(file->records);
+  std::cerr << "warning: " << file.status().message() << "\n";
+  return {};
+}
+
+// A paired job starts anew when it is lost, perhaps on another card, so one attempt has both sides:
+// the last that got anywhere.
+std::vector<Record> PairedRecordsOf(const Fleet& fleet, int job, const char* name) {
+  for (int number = fleet.jobs()[job].attempts; number-- > 0;) {
+    if (!ReadOutput(fleet, job, number, kNewRecords).empty())
+      return ReadOutput(fleet, job, number, name);
+  }
+  return {};
 }
 
 // The first record of each case, from all attempts. One that was skipped gives way to any other.
 std::vector<Record> RecordsOf(const Fleet& fleet, int job) {
+  if (IsPaired(fleet)) return PairedRecordsOf(fleet, job, kNewRecords);
   std::vector<Record> records;
   std::map<std::pair<RecordKind, std::string>, size_t> positions;
   for (int number = 0; number < fleet.jobs()[job].attempts; ++number) {
-    const std::filesystem::path path = fleet.place().Output({job, number, ""}) / "records.jsonl";
-    if (std::error_code ignored; !exists(path, ignored)) continue;
-    absl::StatusOr<RecordFile> file = ReadRecords(path);
-    if (!file.ok()) {
-      std::cerr << "warning: " << file.status().message() << "\n";
-      continue;
-    }
-    for (Record& record : file->records) {
+    for (Record& record : ReadOutput(fleet, job, number, kNewRecords)) {
       const auto [position, is_new] =
           positions.try_emplace({record.kind, record.id}, records.size());
       if (is_new) {
@@ -55,26 +77,54 @@ std::vector<Record> RecordsOf(const Fleet& fleet, int job) {
   return records;
 }
 
+const DeviceSpec& DeviceOf(const RunConfig& run) { return *run.device; }
+const DeviceSpec& DeviceOf(const BundleRun& run) { return run.device; }
+
+template <typename Cases>
+absl::Status AddShardsOf(const Cases& cases, const ShardSettings& settings, Fleet& fleet) {
+  std::map<std::string, Cases> by_device;
+  for (const auto& run : cases.runs) by_device[DeviceOf(run).name].runs.push_back(run);
+  std::vector<FleetJob> jobs;
+  for (auto& [name, runs] : by_device) {
+    runs.generations = cases.generations;
+    const DeviceSpec& device = DeviceOf(runs.runs.front());
+    GM_ASSIGN_OR_RETURN(const std::string launcher, LauncherFor(device, settings.launcher));
+    if (std::is_same_v<Cases, Manifest> && !CarriesPrograms(launcher))
+      return BadInput("no bundle can be sent through ", launcher, "; launch its suite instead");
+    for (int index = 0; index < settings.count; ++index) {
+      Cases shard = runs;
+      KeepShard({index, settings.count}, settings.times, shard);
+      if (shard.runs.empty()) continue;
+      jobs.push_back({.name = absl::StrCat(name, "-", index),
+                      .device = device,
+                      .launcher = launcher,
+                      .is_paired = !settings.base.empty()});
+      for (const auto& run : shard.runs) jobs.back().runs[run.id] = run.name;
+    }
+  }
+  for (size_t i = 0; i < jobs.size(); ++i)
+    fleet.Add(jobs[i], Script(jobs[i], i, jobs.size(), settings));
+  return jobs.empty() ? BadInput("the selection has no runs") : absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status AddShards(const Matrix& matrix, const ShardSettings& settings, Fleet& fleet) {
-  std::map<std::string, Matrix> by_device;
-  for (const RunConfig& run : matrix.runs) by_device[run.device->name].runs.push_back(run);
-  for (auto& [name, runs] : by_device) {
-    runs.generations = matrix.generations;
-    const DeviceSpec& device = *runs.runs.front().device;
-    GM_ASSIGN_OR_RETURN(const std::string launcher, LauncherFor(device, settings.launcher));
-    for (int index = 0; index < settings.count; ++index) {
-      Matrix shard = runs;
-      KeepShard({index, settings.count}, settings.times, shard);
-      if (shard.runs.empty()) continue;
-      FleetJob job{.name = absl::StrCat(name, "-", index), .device = device, .launcher = launcher};
-      for (const RunConfig& run : shard.runs) job.runs[run.id] = run.name;
-      std::string script = Script(job, fleet.jobs().size(), settings);
-      fleet.Add(std::move(job), std::move(script));
-    }
-  }
-  return fleet.jobs().empty() ? BadInput("the selection has no runs") : absl::OkStatus();
+  return AddShardsOf(matrix, settings, fleet);
+}
+
+absl::Status AddShards(const Manifest& manifest, const ShardSettings& settings, Fleet& fleet) {
+  return AddShardsOf(manifest, settings, fleet);
+}
+
+absl::Status CarryBundle(const Bundle& bundle, const std::string& name, const Fleet& fleet) {
+  GM_RETURN_IF_ERROR(VerifyBundleFiles(bundle));
+  const std::filesystem::path folder = fleet.Payload() / name;
+  GM_RETURN_IF_ERROR(CreateDirectories(folder));
+  std::error_code error;
+  copy(bundle.folder, folder, std::filesystem::copy_options::recursive, error);
+  if (error) return BadInput("cannot copy ", bundle.folder.string(), ": ", error.message());
+  return WriteFileAtomically(folder / kManifestFileName, DumpJson(bundle.manifest));
 }
 
 absl::Status PrepareResume(const Fleet& fleet, int job) {
@@ -91,8 +141,9 @@ std::vector<Record> MergeShards(const Fleet& fleet) {
     const FleetJob& job = fleet.jobs()[index];
     std::map<std::string, std::string> missing = job.runs;
     for (Record& record : RecordsOf(fleet, index)) {
-      const bool is_new = record.kind == RecordKind::kRun ? missing.erase(record.id) > 0
-                                                          : generations.insert(record.id).second;
+      const bool is_new = record.kind == RecordKind::kRun
+                              ? missing.erase(record.id) > 0 || IsPaired(fleet)
+                              : generations.insert(record.id).second;
       if (is_new) merged.push_back(std::move(record));
     }
     const bool failed = job.state == JobState::kDone || job.state == JobState::kLost;
@@ -115,6 +166,20 @@ std::vector<Record> MergeShards(const Fleet& fleet) {
     if (!record.timestamp.empty()) continue;
     record.commit = commit;
     record.timestamp = FormatTimestamp(submitted_s * 1'000'000);
+  }
+  return merged;
+}
+
+bool IsPaired(const Fleet& fleet) { return !fleet.jobs().empty() && fleet.jobs()[0].is_paired; }
+
+std::vector<Record> MergeBaseShards(const Fleet& fleet) {
+  std::vector<Record> merged;
+  std::set<std::string> generations;
+  for (int index = 0; index < std::ssize(fleet.jobs()); ++index) {
+    for (Record& record : PairedRecordsOf(fleet, index, kBaseRecords)) {
+      if (record.kind == RecordKind::kRun || generations.insert(record.id).second)
+        merged.push_back(std::move(record));
+    }
   }
   return merged;
 }

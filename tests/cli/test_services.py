@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+import timed_compiler
 from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
 
 EXAMPLES = ROOT / "docs/examples"
@@ -48,6 +49,27 @@ def statuses(result):
 
 def test_shards_come_back_as_one_set_of_records(launcher):
     assert statuses(gridmark_json("launch", "s.toml", "--shards", 2, *launcher)) == ["ok"] * 3
+
+
+def test_a_paired_launch_keeps_each_pair_in_one_job_and_judges_all(launcher):
+    write("pair.toml", timed_compiler.SUITE)
+    timed_compiler.compiler("cc")
+    gridmark("compile", "pair.toml", "-o", "base")
+    timed_compiler.compiler("cc", 260)
+    write("service/lose", "1")
+    words = ["--against", "base", "--shards", 2, "-o", "new.jsonl", "--against-output", "old.jsonl"]
+    (case,) = gridmark_json("launch", "pair.toml", *words, *launcher, code=1)["cases"]
+    assert (case["verdict"], case["noise_source"]) == ("regressed", "rounds")
+    assert gridmark_json("compare", "old.jsonl", "new.jsonl", code=1)["cases"] == [case]
+
+
+def test_two_bundles_are_launched_where_bundles_travel(launcher):
+    gridmark("compile", "s.toml", "-o", "base")
+    words = ["launch", "base", "--against", "base", "--shards", 2, *launcher]
+    if "github" in launcher:
+        assert "launch its suite instead" in gridmark(*words, code=2).stderr
+    else:
+        assert gridmark_json(*words)["counts"]["same"] == 3
 
 
 def test_a_lost_job_goes_again_until_the_retries_end(launcher):
