@@ -48,10 +48,25 @@ absl::StatusOr<std::optional<CompileStatistics>> CompiledAt(const HistoryDb& db,
   return record.compile;
 }
 
+// The last point that is as the one before the change, but on the card of the one after it. Null if
+// there is none.
+const Point* BeforeOnSameCard(const SeriesChange& change) {
+  const Point& previous = *change.previous;
+  if (previous.card == change.last->card) return &previous;
+  const std::vector<const Point*> points =
+      TimedPoints(*change.series, previous.setup, previous.commit);
+  for (auto point = points.rbegin(); point != points.rend(); ++point) {
+    if ((*point)->code != previous.code || (*point)->driver != previous.driver) break;
+    if ((*point)->card == change.last->card) return *point;
+  }
+  return nullptr;
+}
+
 // What differs in the kernel that moved most, between the records on the two sides of the change.
 absl::StatusOr<std::string> KernelThatMoved(const HistoryDb& db, const Analysis& analysis,
                                             const SeriesChange& change) {
-  GM_ASSIGN_OR_RETURN(const Record base, db.RecordOf(*change.previous));
+  const Point* alike = BeforeOnSameCard(change);
+  GM_ASSIGN_OR_RETURN(const Record base, db.RecordOf(alike != nullptr ? *alike : *change.previous));
   GM_ASSIGN_OR_RETURN(const Record next, db.RecordOf(*change.last));
   std::vector<Difference> differences;
   if (change.metric != ChangeMetric::kTime) {
@@ -61,7 +76,8 @@ absl::StatusOr<std::string> KernelThatMoved(const HistoryDb& db, const Analysis&
     std::erase_if(differences, [&](const Difference& one) { return one.metric != metric; });
     return differences.empty() ? "" : DescribeDifferences(differences);
   }
-  differences = KernelTimeDifferences({.repeats = {&base}}, {.repeats = {&next}});
+  if (alike != nullptr)
+    differences = KernelTimeDifferences({.repeats = {&base}}, {.repeats = {&next}});
   const std::string kernel = MovedKernel(differences, change.is_worse());
   if (differences.size() == 1) differences.clear();  // Its time is the case's.
   GM_ASSIGN_OR_RETURN(const auto before,

@@ -40,7 +40,12 @@ Json StateJson(const SeriesState& state) {
   if (!record.error.empty()) json["error"] = record.error.substr(0, kMaxErrorBytes);
   if (state.retired) json["retired"] = true;
   if (IsFailure(record.status)) json["since"] = FailingSince(state);
-  if (state.failure != nullptr) json.update(MarkJson(*state.failure));
+  if (const SeriesChange* failure = state.failure) {
+    json.update(MarkJson(*failure));
+    json["cause"] = CauseJson(failure->cause);
+    // No commit answers for a case that failed from the start.
+    if (failure->previous != failure->first) json["previous"] = failure->previous->commit;
+  }
   if (const FlakySeries* flaky = state.flaky) {
     json["flaky"] = {{"failed", flaky->failures},
                      {"tried", flaky->tries},

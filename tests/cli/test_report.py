@@ -229,8 +229,13 @@ def test_charts_show_the_step_whatever_else_happened():
     records[-1]["samples_ns"] = [1.1e5 + i for i in range(20)] + [9e6]
     records += series("brief", [1e5] * 20 + [7e4] * 8 + [1e5] * 372)
     report(records)
-    first, faster, case, whole, trends = show(
-        "", "page=changes&kind=faster", "case=id-old", "case=id-old&scale=full", "page=trends"
+    first, faster, case, whole, trends, recent = show(
+        "",
+        "page=changes&kind=faster",
+        "case=id-old",
+        "case=id-old&scale=full",
+        "page=trends",
+        "case=id-old&last=50",
     )
     for line in [*first.sparklines()[:2], *faster.sparklines()]:
         assert sum(abs(height - line[0]) > 10 for height in line) >= 5
@@ -241,6 +246,7 @@ def test_charts_show_the_step_whatever_else_happened():
     assert case.charts["Distribution of the samples"]["x"][1] < 1.2e5
     assert whole.charts["Median time"]["y"][1] > 5e6
     assert trends.charts["Geometric mean of h100"]["y"][1] < 1.2
+    assert recent.charts["Median time"]["x"] == pytest.approx([350, 399], abs=1)
 
 
 def test_the_geometric_mean_moves_only_with_real_changes():
@@ -269,7 +275,7 @@ def test_the_geometric_mean_moves_only_with_real_changes():
     assert trends.charts["Geometric mean of swapped"]["y"] == pytest.approx([1, 1], rel=0.015)
     sets = pooled.charts["Median time"]["sets"]
     assert {"GPU-0", "GPU-1", "GPU-2"} <= set(sets) and "Card changed" not in sets
-    assert "Card GPU-a → GPU-b at c15" in moved.text
+    assert "Card changed at c15: GPU-a → GPU-b" in moved.text
 
 
 def test_any_two_commits_are_compared():

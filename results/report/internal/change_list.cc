@@ -149,7 +149,13 @@ Json ChangeListJson(const Analysis& analysis, bool only_open) {
 
   Json list = Json::array();
   std::set<int> suspects;
+  const auto add_suspects = [&](const SeriesChange& change) {
+    const int commit = change.first->commit;
+    for (int i = commit; i > std::max(change.previous->commit, commit - kMostSuspects); --i)
+      suspects.insert(i);
+  };
   for (const auto& [series, one] : listed) {
+    if (one.state->failure != nullptr) add_suspects(*one.state->failure);
     // By all that ValuesAround asks of a change.
     std::map<std::tuple<ChangeMetric, int, bool>, MetricValues> values;
     for (const SeriesChange* change : one.changes) {
@@ -162,9 +168,7 @@ Json ChangeListJson(const Analysis& analysis, bool only_open) {
       json["spark"] = SparkOf(one, *change, own->second);
       if (fresh.contains(change)) json["fresh"] = true;
       list.push_back(std::move(json));
-      const int commit = change->first->commit;
-      for (int i = commit; i > std::max(change->previous->commit, commit - kMostSuspects); --i)
-        suspects.insert(i);
+      add_suspects(*change);
     }
   }
   return {{"changes", std::move(list)}, {"unmeasured", UnmeasuredJson(analysis.history, suspects)}};

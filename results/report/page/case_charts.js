@@ -14,7 +14,7 @@ function setsByCard(points, spot) {
   if (cards.length === 1) return [{label: "Median time", tone: "accent", points: points.map(spot)}];
   return [
     ...cards.slice(0, cardColours).sort((a, b) => a[0] - b[0])
-      .map(([card, members], i) => ({label: clipped(cardName(card), 24), tone: `set${i}`, points: members.map(spot)})),
+      .map(([card, members], i) => ({label: clipped(cardName(card), 40), tone: `set${i}`, points: members.map(spot)})),
     {label: "Other cards", tone: "muted", points: cards.slice(cardColours).flatMap(([, members]) => members.map(spot))},
   ];
 }
@@ -26,14 +26,15 @@ function historyCard(detail, changes) {
   const own = timed.filter((point) => point.setup === timed.at(-1).setup);
   const cardsDiffer = own.some((point) => point.level !== point.time);
   const levelled = cardsDiffer && view().get("cards") === "levelled";
+  const cardNames = new Map([...new Set(timed.map((point) => point.card))].map((card) => [card, card > 0 && cardName(card)]));
   const spot = (point) => ({
     x: point.commit, y: levelled ? point.level : point.time,
-    remarks: [point.card > 0 && cardName(point.card), point.driver > 0 && `driver ${driverName(point.driver)}`, point.busy && "the card was busy"],
+    remarks: [cardNames.get(point.card), point.driver > 0 && driverName(point.driver), point.busy && "the card was busy"],
   });
   const events = (keep) => all.filter(keep).map((point) => ({x: point.commit, text: point.flaky ? "flaky" : formatStatus(point.status)}));
   const hasFailed = (point) => !["timed", "unchanged", "ok", "skipped"].includes(point.status);
   return headedCard("History",
-    cardsDiffer && menu("cards", "Cards", [["", "As measured"], ["levelled", "Without each card's own speed"]]),
+    [cardsDiffer && menu("cards", "Cards", [["", "As measured"], ["levelled", "Without each card's own speed"]]), spanMenu()],
     commitChart("Median time", {
       sets: [...setsByCard(own, spot),
              {label: "Other hardware or method", tone: "muted", aside: true, points: timed.filter((point) => point.setup !== own[0].setup).map(spot)}],

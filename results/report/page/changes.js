@@ -40,14 +40,14 @@ function groupHeading(members) {
   const count = counted(countCases(members), "case");
   if (environment) {
     return [element("h3", {}, capitalised(typeset(cause.summary))),
-            note(dotted(["First seen at ", commitLink(commit)], commitDate(commit), count))];
+            note(dotted(["First seen at ", commitLink(commit)], dateOf(commit), count))];
   }
   const [previous] = extent(members.map((change) => change.previous));
   const [, last] = extent(members.map((change) => change.last));
   const comparison = pageAddress("commits", {base: data.commits[previous].name, new: data.commits[last].name});
   return [
     element("h3", {}, drift ? "Drifting since " : "Since ", commitLink(commit),
-      element("span.muted", {}, " · ", dotted(commitDate(commit), count, members[0].run && link(comparison, "compare")))),
+      element("span.muted", {}, " · ", dotted(dateOf(commit), count, members.some((change) => change.run) && link(comparison, "compare")))),
     // A drift is the work of many commits.
     !drift && [commitByline(commit), otherSuspects(previous, commit)],
     reverts !== undefined && element("p", {}, "Undoes the change at ", commitLink(reverts), " ", subjectOf(data.commits[reverts])),

@@ -31,13 +31,30 @@ function rangeOfSets(sets) {
 
 const environmentRules = (marks) => [["driver", "Driver changed", "second", driverName], ["card", "Card changed", "warn", cardName]]
   .map(([factor, label, tone, name]) => ({label, tone, solid: true, marks: marks.filter((mark) => mark.factor === factor)
-    .map(({commit, from, to}) => ({x: commit, text: `${factor} ${name(from)} → ${name(to)}`}))}));
+    .map(({commit, from, to}) => ({x: commit, label, text: `${name(from)} → ${name(to)}`}))}));
+
+function spanMenu() {
+  const spans = [50, 200, 1000].filter((span) => 1.5 * span < data.commits.length);
+  return spans.length > 0 && menu("last", "Commits", [["", "All commits"], ...spans.map((span) => [String(span), `The last ${span}`])]);
+}
+
+// A chart's content without what lies before the commits that the view asks for.
+function withinSpan({sets, events = [], rules = [], band = [], ...rest}) {
+  const first = Math.max(data.commits.length - (parseInt(view().get("last")) || Infinity), 0);
+  const cut = (key) => (item) => ({...item, [key]: item[key].filter(({x}, i, all) => x >= first || (item.stepped && all[i + 1]?.x > first))
+    .map((point) => (point.x < first ? {...point, x: first} : point))});
+  // The band has two corners for each level.
+  const corners = band.filter((_, i) => band[i | 1][0] >= first).map(([x, ...edges]) => [Math.max(x, first), ...edges]);
+  return {...rest, sets: sets.map(cut("points")), events: events.map(cut("marks")), rules: rules.map(cut("marks")), band: corners};
+}
 
 // `sets` hold the points. One that is `aside` has no say in the scale, and if they are `exact`, no
 // value is an outlier. `events` are crosses along the top, and `rules` are upright lines. `band` has
 // the corners of the noise: a commit, its low and its high.
-function commitChart(title, {sets, events = [], rules = [], band = [], format = formatTime, exact = false, kind = ""}) {
+function commitChart(title, content) {
+  const {sets, events, rules, band, format = formatTime, exact = false, kind = ""} = withinSpan(content);
   const points = sets.flatMap((set) => set.points);
+  if (sets.every((set) => set.aside || set.points.length === 0)) return note(`${title}: these commits have no value.`);
   const edges = band.flatMap(([, low, high]) => [low, high]);
   const usual = extent([...(exact ? points.map((point) => point.y) : rangeOfSets(sets.filter((set) => !set.aside))), ...edges]);
   const strays = points.filter((point) => point.y < usual[0] || point.y > usual[1]);
@@ -93,7 +110,7 @@ function commitChart(title, {sets, events = [], rules = [], band = [], format = 
   const named = rules.flatMap((rule) => rule.marks).filter((mark) => mark.text).sort((a, b) => a.x - b.x);
   const [lowest, highest] = extent(strays.map((point) => point.y));
   return element("div.plot", {}, plot,
-    named.length > 0 && note(dotted(named.length > 3 && "…", ...named.slice(-3).map(({x, text}) => [capitalised(text), " at ", commitLink(x)]))),
+    named.length > 0 && note(dotted(named.length > 3 && "…", ...named.slice(-3).map(({x, label, text}) => [`${label} at `, commitLink(x), `: ${text}`]))),
     strays.length > 0 && (inFull
       ? note(link(address({scale: ""}), "Leave the outliers off the scale"))
       : note(`Off the scale: ${counted(strays.length, "point")}, ${lowest === highest ? "at" : `from ${format(lowest)} to`} ${format(highest)}. `,

@@ -7,6 +7,7 @@ function linkToCommit({name}) {
 }
 
 const commitLink = (index) => linkToCommit(data.commits[index]);
+const dateOf = (index) => element("time", {}, commitDate(index));
 const subjectOf = ({subject}) => subject && element("span.subject", {title: subject}, clipped(subject, 100));
 const authorOf = ({author}) => author && element("span.author", {}, clipped(author, 60));
 

@@ -32,8 +32,16 @@ const clipped = (text, length) => ([...text].length > length ? `${[...text].slic
 const shortName = (name) => (/^[0-9a-f]{12,}$/.test(name) && /[a-f]/.test(name) ? name.slice(0, 10) : name);
 const commitName = (index) => shortName(data.commits[index]?.name ?? "");
 
-// A UUID's start tells the cards of a fleet apart.
-const cardName = (index) => data.cards[index].replace(/^((?:GPU-|MIG-)?[0-9a-f]{8})(-[0-9a-f]+){4}$/i, "$1") || "unknown card";
+// A UUID's start mostly tells the cards of a fleet apart, and its end where that does not.
+function cardName(index) {
+  const name = data.cards[index] || "unknown card";
+  const start = /^((?:GPU-|MIG-)?[0-9a-f]{8})(-[0-9a-f]+){4}$/i.exec(name)?.[1];
+  if (!start) return name;
+  const isOwn = (test) => data.cards.filter(test).length === 1;
+  if (isOwn((other) => other.startsWith(start))) return start;
+  return isOwn((other) => other.endsWith(name.slice(-4))) ? `${start}…${name.slice(-4)}` : name;
+}
+
 const driverName = (index) => data.drivers[index] || "unknown driver";
 
 // Words as a line that a POSIX shell splits into the same words.

@@ -13,7 +13,9 @@ function failureRow(item, inFull) {
   return element("div.group", {},
     element("h3", {}, caseLink(item)),
     element("p", {}, element("span.bad", {}, formatStatus(item.status)), " since ", commitLink(item.since), markOf(item)),
-    commitByline(item.since),
+    item.cause?.kind === "environment"
+      ? note(capitalised(typeset(item.cause.summary)))
+      : item.previous !== undefined && [commitByline(item.since), otherSuspects(item.previous, item.since)],
     error && (inFull ? element("pre", {}, error) : note(clipped(error.split("\n")[0], 160))));
 }
 
@@ -71,7 +73,7 @@ function overviewPage() {
   const changeCard = (title, changes, key, limits) => changes.length > 0 && card(title, changeGroups(changes, key, limits));
 
   const stacks = [
-    [changeCard("Slower, and it has lasted", slowdowns, "slow", {groups: fresh.length > 0 ? 2 : 4, rows: 3}),
+    [changeCard("Slower, and it has lasted", slowdowns, "slow", {groups: fresh.length > 0 ? 2 : 3, rows: 3}),
      changeCard("Slower lately, too new to confirm", fresh, "fresh", {groups: 2, rows: 2})],
     [changeCard("Compile time, registers, spills and size", compile, "compile", {groups: 2, rows: 2}),
      changeCard("Slower because of the environment", environment, "environment", {groups: 2, rows: 2})],
@@ -80,7 +82,7 @@ function overviewPage() {
   ].filter((cards) => cards.some(Boolean));
   return [
     element("div", {}, element("h1", {}, headline({slowdowns, fresh, environment, compile}, failures, runs)),
-      note(dotted(["Latest: ", commitLink(latest), " ", subjectOf(data.commits[latest])], authorOf(data.commits[latest]), commitDate(latest),
+      note(dotted(["Latest: ", commitLink(latest), " ", subjectOf(data.commits[latest])], authorOf(data.commits[latest]), dateOf(latest),
         `${counted(runs.length, "case")} over ${counted(latest + 1, "commit")}`,
         unchanged > 0 && `${unchanged} skipped because the binary is unchanged`))),
     latest > 0 && tiles([

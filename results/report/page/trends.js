@@ -36,7 +36,7 @@ async function trendsPage() {
   };
   const byKind = groupBy(groups, (group) => group.kind);
   return [
-    element("div", {}, element("h1", {}, "Geometric mean over time"),
+    element("div", {}, element("div.heading", {}, element("h1", {}, "Geometric mean over time"), spanMenu()),
       note("How the times of each group have changed since its first commit. Lower is faster. Each case is held against its own past, ",
         "so a case that comes, goes or is skipped does not move the line, and nor does another card.")),
     [...groupKinds].filter(([kind]) => byKind.has(kind)).map(([kind, title]) => element("div", {},

@@ -97,6 +97,8 @@ async function commitsComparison(from, to) {
       table([
         {title: "Case", cell: (row) => caseLink(row.run)},
         {title: "Change", value: (row) => row.ratio, cell: (row) => element(`span.${outcomes.get(row.outcome)}`, {}, formatChange(row.ratio))},
+        {title: "As measured", value: (row) => row.ratio && row.next.time / row.base.time !== row.ratio && row.next.time / row.base.time,
+         cell: (row) => element("span.muted", {}, formatChange(row.next.time / row.base.time))},
         timeColumn("Base", "base"),
         timeColumn("New", "next"),
         {title: "Outcome", cell: (row) => [element(`span.${outcomes.get(row.outcome)}`, {}, row.outcome), row.why && element("span.muted", {}, ": ", row.why)]},
@@ -118,7 +120,7 @@ async function twoCommitsPage() {
     index < 0
       ? element("p.bad", {}, `No one measured commit is named ${view().get(key)}.`)
       : element("p", {}, commitLink(index), " ", subjectOf(data.commits[index]),
-          element("span.muted", {}, " · ", dotted(authorOf(data.commits[index]), commitDate(index)))),
+          element("span.muted", {}, " · ", dotted(authorOf(data.commits[index]), dateOf(index)))),
     commitPicker(`${title} commit`, leadsTo));
   return [
     element("div.heading", {}, element("h1", {}, "Two commits"), from >= 0 && to >= 0 && link(addressOf(to, from), "Swap them")),
