@@ -169,7 +169,9 @@ class Month:
         chance = self.chance
         card = chance.randrange(10**6 if self.cloud else CARDS)
         has_new_driver = merge >= ROLLOUT + 3 * (card % CARDS)
-        time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=8 * merge + (file == "main.jsonl"))
+        time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(
+            hours=8 * merge + (file == "main.jsonl")
+        )
         lines = []
         for case in self.cases:
             build = builds[case.name]
@@ -239,7 +241,9 @@ class Month:
                     self.outcome.delays.append(merge - key[1])
             # The team accepts what it will not revert.
             if true and self.regressions[true[0]] > MERGES:
-                self.call(self.program, "history", "expect", "history.db", alert["commit"], alert["id"])
+                self.call(
+                    self.program, "history", "expect", "history.db", alert["commit"], alert["id"]
+                )
 
     def run(self, *, requests: bool = True, last: int = MERGES) -> Outcome:
         for merge in range(last + 1):
@@ -256,7 +260,9 @@ class Month:
             if merge == WRONG:
                 self.regressions["case1", merge] = WRONG_FIXED
             if merge == ROLLOUT:
-                self.regressions |= {(c.name, DRIVER): MERGES + 1 for c in self.cases if c.driver_cost}
+                self.regressions |= {
+                    (c.name, DRIVER): MERGES + 1 for c in self.cases if c.driver_cost
+                }
             self.call("git", "-C", "repo", "update-ref", "refs/heads/main", self.merges[merge])
             self.measure("main.jsonl", self.merges[merge], merge, self.builds[merge])
             files = ["main.jsonl", "pr.jsonl"] if merge > 0 else ["main.jsonl"]

@@ -102,7 +102,8 @@ void ShareModes(std::vector<SeriesFindings>& all) {
   constexpr double kAlike = 0.125;  // As a share of the gap.
   std::vector<double> gaps;
   for (const SeriesFindings& findings : all) {
-    if (findings.two_modes) gaps.push_back(std::log(findings.two_modes->high / findings.two_modes->low));
+    if (findings.two_modes)
+      gaps.push_back(std::log(findings.two_modes->high / findings.two_modes->low));
   }
   for (SeriesFindings& findings : all) {
     if (findings.two_modes || findings.lists.empty() || findings.lists[0].size() < 2) continue;
@@ -110,7 +111,9 @@ void ShareModes(std::vector<SeriesFindings>& all) {
     const SeriesChange& last = list.back().change;
     if (last.metric != TimeMetricOf(*last.series)) continue;
     const double gap = std::abs(std::log(last.ratio()));
-    const auto is_alike = [&](double size) { return std::abs(std::abs(size) - gap) < kAlike * gap; };
+    const auto is_alike = [&](double size) {
+      return std::abs(std::abs(size) - gap) < kAlike * gap;
+    };
     bool are_switches = std::cmp_greater_equal(std::ranges::count_if(gaps, is_alike), kFewestAlike);
     for (size_t i = 0; i < list.size() && are_switches; ++i) {
       const SeriesChange& change = list[i].change;

@@ -174,7 +174,8 @@ class ChangeWriter {
     if (!summary.empty() && summary != "the code changed")
       absl::StrAppend(&row.cause, ": ", summary);
     if (change.metric == ChangeMetric::kFailures) {
-      if (change.previous != change.first) row.before = std::string(RecordStatusName(change.previous->status));
+      if (change.previous != change.first)
+        row.before = std::string(RecordStatusName(change.previous->status));
       row.after = std::string(RecordStatusName(change.first->status));
       return row;
     }

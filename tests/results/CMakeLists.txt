@@ -1,6 +1,7 @@
 gridmark_test(results
   SOURCES
     by_model_test.cc
+    card_offsets_test.cc
     change_points_test.cc
     compare_output_test.cc
     compare_test.cc

@@ -104,7 +104,8 @@ class FailureFinder {
     if (flakes == 0) return run.size() >= (CodeDiffers(run.begin) ? 2 : 3);
     const size_t others =
         std::min(run.begin, kRecentTries) + std::min(tried_.size() - run.end, kRecentTries);
-    return std::pow((flakes + 1.0) / (others + 2), run.size()) < kChanceOfFlakes * (CodeDiffers(run.begin) ? 10 : 1);
+    return std::pow((flakes + 1.0) / (others + 2), run.size()) <
+           kChanceOfFlakes * (CodeDiffers(run.begin) ? 10 : 1);
   }
 
   // Whether the series has been missing for far longer than ever before.

@@ -86,7 +86,9 @@ class ShortSteps {
     for (size_t i = 1; i < track_.size(); ++i) {
       if (!IsEvent(i) || places_.contains(i)) continue;
       // The first value after a step may be an outlier.
-      const auto jumps = [&](size_t to) { return std::abs(track_.logs[to] - track_.logs[i - 1]) > bar_ / 2; };
+      const auto jumps = [&](size_t to) {
+        return std::abs(track_.logs[to] - track_.logs[i - 1]) > bar_ / 2;
+      };
       if (jumps(i) || (i + 1 < track_.size() && jumps(i + 1))) Try(i);
     }
   }
@@ -112,8 +114,8 @@ class ShortSteps {
 
   double LevelBefore(size_t place) const { return Median(track_.Logs(LevelBegin(place), place)); }
 
-  // Whether the time is back at what it was before the last step. One value is enough if the code is
-  // back too. Otherwise only a slowdown may end so, and with two.
+  // Whether the time is back at what it was before the last step. One value is enough if the code
+  // is back too. Otherwise only a slowdown may end so, and with two.
   bool IsRevert(size_t place, double level) const {
     const size_t step = *std::prev(places_.lower_bound(place));
     if (step == 0 || !track_.HasNewCode(place)) return false;
@@ -173,7 +175,9 @@ class ShortSteps {
     if (end == place) return;
     // A run may end only for a reason, and a single value is an outlier unless the code comes back.
     const bool comes_back = end < std::min(next, place + kLongestRun);
-    if (comes_back && (!IsEvent(end) || (end - place < 2 && track_.points[end]->code != track_.points[place - 1]->code))) return;
+    if (comes_back && (!IsEvent(end) || (end - place < 2 && track_.points[end]->code !=
+                                                                track_.points[place - 1]->code)))
+      return;
     if (!comes_back &&
         sign * (Median(track_.Logs(place, std::min(next, place + kLevelValues))) - level) < bar_) {
       return;
@@ -192,6 +196,15 @@ class ShortSteps {
   std::set<size_t>& places_;  // The steps and both ends.
 };
 
+// Whether the series is still in an episode of two modes after a change.
+bool SwitchesAt(const Track& track, const ChangePoint& change, size_t end) {
+  end = std::min(end, change.last + 2 * kLevelValues);
+  for (size_t i = end - std::min(end, 2 * kLevelValues); i < end; ++i) {
+    if (track.logs[i] != track.unfolded[i]) return true;
+  }
+  return false;
+}
+
 // A switch can be misread as a step, as when a card's offset is off by the gap. A true step brings
 // values beyond both modes.
 bool LeavesBothModes(const Track& track, const ChangePoint& change, size_t begin, size_t end) {
@@ -206,9 +219,9 @@ bool LeavesBothModes(const Track& track, const ChangePoint& change, size_t begin
       size > 0 ? std::max(Quantile(before, 1 - kOutlierShare), change.before + track.modes->gap)
                : std::min(Quantile(before, kOutlierShare), change.before);
   const double margin = std::max(std::abs(size) / 2, 2 * track.noise);
-  const size_t beyond = std::count_if(all.begin() + change.last, all.begin() + end, [&](double value) {
-    return (size > 0 ? value - edge : edge - value) > margin;
-  });
+  const size_t beyond = std::count_if(
+      all.begin() + change.last, all.begin() + end,
+      [&](double value) { return (size > 0 ? value - edge : edge - value) > margin; });
   return beyond >= std::max(kFewestBeyond, (end - change.last) / 8);
 }
 
@@ -220,7 +233,8 @@ size_t LongestVisit(const Track& track, const ChangePoint& change, size_t begin)
   const double tolerance = std::min(size / 3, 3 * track.noise + size / 10);
   size_t longest = 0;
   for (size_t i = begin, visit = 0; i < change.first && size > kOutlier * track.noise; ++i) {
-    const bool is_there = track.sources[i] >= 0 && std::abs(track.logs[i] - change.after) < tolerance;
+    const bool is_there =
+        track.sources[i] >= 0 && std::abs(track.logs[i] - change.after) < tolerance;
     visit = is_there ? visit + 1 : 0;
     longest = std::max(longest, visit);
   }
@@ -233,8 +247,12 @@ bool JumpsByAsMuch(const Track& track, size_t place, double size) {
   constexpr int kFewestJumps = 3;
   int alike = 0;
   int larger = 0;
-  for (size_t i = std::max(place, kReach + 1) - kReach; i < std::min(track.size(), place + kReach); ++i) {
-    if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.sources[i] != track.sources[i - 1]) continue;
+  for (size_t i = std::max(place, kReach + 1) - kReach; i < std::min(track.size(), place + kReach);
+       ++i) {
+    if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.sources[i] != track.sources[i - 1])
+      continue;
+    if (i + 1 >= place && i <= place + 1)
+      continue;  // The step's own, if it is placed a little off.
     const double excess = std::abs(track.logs[i] - track.logs[i - 1]) - size;
     alike += std::abs(excess) < size / 5;
     larger += excess >= size / 5;
@@ -251,7 +269,8 @@ std::vector<ChangePoint> MeasureSteps(const Track& track, const std::vector<size
     const Split split(track.Logs(begin, std::min(places[i + 1], place + kLevelValues)),
                       place - begin);
     // A neighbour may have taken over all of it.
-    if (std::abs(split.shift()) >= min_size) steps.push_back({place, place, split.level() - split.shift(), split.level()});
+    if (std::abs(split.shift()) >= min_size)
+      steps.push_back({place, place, split.level() - split.shift(), split.level()});
   }
   return steps;
 }
@@ -290,15 +309,17 @@ bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint&
   // In values. Few stays in a mode last longer than kLongStay.
   constexpr size_t kShortStay = 10;
   constexpr size_t kLongStay = 25;
-  
+
   const double size = std::abs(change.after - change.before);
   const size_t stay = end - change.last;
-  
-  if (track.modes && size < kSwingMargin * track.modes->gap)
-    return std::min(stay, change.first - begin) < kShortStay || !LeavesBothModes(track, change, begin, end);
+
+  if (track.modes && std::abs(size / track.modes->gap - 1) < kSwingMargin - 1 && SwitchesAt(track, change, end))
+    return std::min(stay, change.first - begin) < kShortStay ||
+           !LeavesBothModes(track, change, begin, end);
   // A step of equal code is no alert anyway.
   if (!track.KnowsCode(change.first) || stay >= kLongStay ||
-      (!change.is_drift() && track.HasEqualCode(change.first) && track.NewDriversNear(change.first, change.first).empty())) {
+      (!change.is_drift() && track.HasEqualCode(change.first) &&
+       track.NewDriversNear(change.first, change.first).empty())) {
     return false;
   }
   if (size < kSwingMargin * track.swing || JumpsByAsMuch(track, change.first, size)) return true;
@@ -331,7 +352,8 @@ std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& p
       const bool is_recovery =
           i > 0 && kept.back() == steps[i - 1].first && step.after < step.before &&
           std::abs(step.after - steps[i - 1].before) < (step.before - step.after) / 2;
-      if (is_recovery || !MayBeASwing(track, pool, step, kept.back(), end)) kept.push_back(step.first);
+      if (is_recovery || !MayBeASwing(track, pool, step, kept.back(), end))
+        kept.push_back(step.first);
     }
     kept.push_back(track.size());
     if (kept.size() == steps.size() + 2) return steps;

@@ -25,11 +25,11 @@ class OutlierPool {
   // How many series get new code at a commit, and so have a chance of a false alarm. At least 1.
   double TrialsPerCommit() const;
 
- // Whether several series have shown swings of about `size` or more.
+  // Whether several series have shown swings of about `size` or more.
   bool HasSwings(double size) const;
 
  private:
-  std::vector<double> sizes_;  // Sorted.
+  std::vector<double> sizes_;          // Sorted.
   std::array<double, 2> swings_ = {};  // The two largest.
   size_t values_ = 0;
   double trials_ = 0;

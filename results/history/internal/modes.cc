@@ -15,7 +15,7 @@ constexpr int kFewestSwitches = 5;
 constexpr int kFewestSwitchesOfEqualCode = 3;
 // So may switches that are usually further apart than this many values.
 constexpr double kLongestUsualStay = 80;
-constexpr double kLeastGap = 6;       // In deviations. Closer modes cannot be told apart.
+constexpr double kLeastGap = 6;  // In deviations. Closer modes cannot be told apart.
 
 // The jumps between neighbours that are switches.
 struct Gap {
@@ -42,7 +42,8 @@ std::optional<Gap> CommonGap(const std::vector<double>& jumps, double threshold)
   // Heavy tails add many jumps just above the threshold, so the upper quartile is tried too.
   for (const double guess : {Quantile(large, 0.75), Median(large)}) {
     std::vector<double> above;
-    std::ranges::copy_if(large, std::back_inserter(above), [&](double j) { return j > guess * 2 / 3; });
+    std::ranges::copy_if(large, std::back_inserter(above),
+                         [&](double j) { return j > guess * 2 / 3; });
     Gap gap = {.size = Median(above)};
     std::vector<double> below;
     std::ranges::copy_if(jumps, std::back_inserter(below),
@@ -82,7 +83,7 @@ std::vector<char> LikeliestModes(const std::vector<double>& logs,
   constexpr double kStepCost = 12;
   constexpr double kStepCostOfNewCode = 5;
   constexpr double kCostPerGap = 2.5;  // Of two readings of a step, the smaller is likelier.
-  constexpr double kLevelGain = 0.3;  // How much of its noise a value adds to the running level.
+  constexpr double kLevelGain = 0.3;   // How much of its noise a value adds to the running level.
   const double rate = std::clamp(gap.rate, 0.05, 0.45);
   const double switch_cost = std::log((1 - rate) / rate);
   const size_t count = logs.size();
@@ -98,18 +99,24 @@ std::vector<char> LikeliestModes(const std::vector<double>& logs,
     if (is_outlier) continue;
     const auto rest = [&](int from, int to) { return logs[i] - to * gap.size - lows[from]; };
     const auto step_cost = [&](int from, int to) {
-      return (has_new_code ? kStepCostOfNewCode : kStepCost) + kCostPerGap * std::abs(rest(from, to)) / gap.size;
+      return (has_new_code ? kStepCostOfNewCode : kStepCost) +
+             kCostPerGap * std::abs(rest(from, to)) / gap.size;
     };
-    const auto noise_cost = [&](int from, int to) { return std::pow(rest(from, to) / gap.noise, 2) / 2; };
+    const auto noise_cost = [&](int from, int to) {
+      return std::pow(rest(from, to) / gap.noise, 2) / 2;
+    };
     const auto cost = [&](int from, int to) {
-      return costs[from] + (from == to ? 0 : switch_cost) + std::min(noise_cost(from, to), step_cost(from, to));
+      return costs[from] + (from == to ? 0 : switch_cost) +
+             std::min(noise_cost(from, to), step_cost(from, to));
     };
     const auto low = [&](int from, int to) {
-      return lows[from] + rest(from, to) * (noise_cost(from, to) < step_cost(from, to) ? kLevelGain : 1);
+      return lows[from] +
+             rest(from, to) * (noise_cost(from, to) < step_cost(from, to) ? kLevelGain : 1);
     };
     came_from[i] = {cost(1, 0) < cost(0, 0), cost(1, 1) <= cost(0, 1)};
-    std::tie(costs, lows) = std::pair(std::array{cost(came_from[i][0], 0), cost(came_from[i][1], 1)},
-                                      std::array{low(came_from[i][0], 0), low(came_from[i][1], 1)});
+    std::tie(costs, lows) =
+        std::pair(std::array{cost(came_from[i][0], 0), cost(came_from[i][1], 1)},
+                  std::array{low(came_from[i][0], 0), low(came_from[i][1], 1)});
     kept = i;
     has_new_code = false;
   }
@@ -166,7 +173,8 @@ bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
   // A mode that never lasts is a kind of outlier, unless it is common.
   constexpr size_t kRarestCommon = 12;  // One value in so many.
   if (switches - of_other_cards > kFewestSwitches &&
-      kRarestCommon * std::min<size_t>(std::ranges::min(values), std::ranges::min(entries)) >= logs.size()) {
+      kRarestCommon * std::min<size_t>(std::ranges::min(values), std::ranges::min(entries)) >=
+          logs.size()) {
     return true;
   }
   if (std::ranges::min(long_stays) < 2) return false;
@@ -176,13 +184,22 @@ bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
          (sure >= kFewestSwitches && Median(sizes) <= kLongestUsualStay);
 }
 
-// Whether a stay is so much longer than those before it that the series has stopped switching.
-// Those of a mode that sticks are exponential, so hardly 1 in 100 is.
-bool IsOverlong(const std::vector<Stay>& stays, size_t index) {
-  constexpr size_t kAlwaysUsual = 40;
-  constexpr size_t kTimesTheMean = 8;
-  const Stay& stay = stays[index];
-  return stay.size > kAlwaysUsual && stay.size * index > kTimesTheMean * stay.begin;
+// The size of a stay in each mode beyond which the series has stopped switching. Stays are
+// exponential, so one in 2^k is over k times the median.
+std::array<double, 2> LongestStays(const std::vector<Stay>& stays) {
+  constexpr double kAlwaysUsual = 25;
+  constexpr double kRarity = 8;  // One series in 2^8 has a longer stay by chance.
+  constexpr double kDoubt = 60;  // The median of a few stays may be far too small.
+  std::array<std::vector<double>, 3> sizes;  // Of each mode, and of both.
+  for (const Stay& stay : stays) {
+    sizes[stay.is_high].push_back(stay.size);
+    sizes[2].push_back(stay.size);
+  }
+  const auto longest = [&](int mode) {
+    return std::max(kAlwaysUsual, std::max(Median(sizes[mode]), Median(sizes[2])) *
+                                      (kRarity + std::log2(stays.size()) + kDoubt / stays.size()));
+  };
+  return {longest(0), longest(1)};
 }
 
 }  // namespace
@@ -194,19 +211,27 @@ std::optional<Modes> FoldModes(std::vector<double>& logs, const std::vector<Code
   if (!gap) return std::nullopt;
   const std::vector<Stay> stays = StaysOf(LikeliestModes(logs, events, *gap));
   if (!AreModes(stays, logs, events, *gap)) return std::nullopt;
-  const size_t last = stays.size() - 1;
-  Modes modes = {.gap = gap->size,
-                 .switches = static_cast<int>(last),
-                 .is_current = !IsOverlong(stays, last) &&
-                               !(stays[last].is_high && IsOverlong(stays, last - 1))};
-  for (const Stay& stay : stays) {
-    // A last stay that comes long after the others, or lasts far longer, is a slowdown that happens
-    // to be as large as the gap.
-    if (!stay.is_high || (&stay == &stays.back() && !modes.is_current)) continue;
-    for (size_t i = stay.begin; i < stay.begin + stay.size; ++i) logs[i] -= gap->size;
-    modes.high_share += static_cast<double>(stay.size) / logs.size();
+  // Real series switch in episodes. Between those, a move by the gap is a true change.
+  const std::array<double, 2> longest = LongestStays(stays);
+  const auto is_overlong = [&](const Stay& stay) { return stay.size > longest[stay.is_high]; };
+  Modes modes = {.gap = gap->size};
+  for (auto begin = stays.begin(); begin != stays.end();) {
+    const auto end = std::find_if(begin, stays.end(), is_overlong);
+    std::array<double, 2> values = {};
+    for (auto stay = begin; stay != end; ++stay) values[stay->is_high] += stay->size;
+    // A series that was steady and is now mostly slow has changed.
+    const bool is_onset = begin != stays.begin() && values[1] > values[0];
+    if (end - begin > kFewestSwitchesOfEqualCode && !is_onset) {
+      for (auto stay = begin; stay != end; ++stay) {
+        for (size_t i = 0; stay->is_high && i < stay->size; ++i) logs[stay->begin + i] -= gap->size;
+      }
+      modes.switches += static_cast<int>(end - begin) - 1;
+      modes.high_share = values[1] / (values[0] + values[1]);
+      modes.is_current = end == stays.end();
+    }
+    begin = end == stays.end() ? end : end + 1;
   }
-  return modes;
+  return modes.switches > 0 ? std::optional(modes) : std::nullopt;
 }
 
 }  // namespace gridmark

@@ -44,7 +44,7 @@ bool IsOfOneRun(const std::string& title) {
 
 // Whether the rows of each series go through the column's values again and again, in one order.
 bool TakesTurns(const RowParts& series, const RowParts& divided) {
-  constexpr size_t kFewestRounds = 3;
+  constexpr size_t kFewestRounds = 6;
   std::vector<std::vector<int>> sequences(series.count);
   for (size_t row = 0; row < series.of_row.size(); ++row)
     sequences[series.of_row[row]].push_back(divided.of_row[row]);

@@ -211,8 +211,9 @@ class TimeFinder {
       if (place + kSideValues < found.point.first || place > found.point.last + kSideValues)
         continue;
       constexpr size_t kFew = 3;
-      of_code += Median(track_.Logs(place, std::min(borders[i + 1], place + kFew))) -
-                 Median(track_.Logs(std::max(borders[i - 1], place - std::min(place, kFew)), place));
+      of_code +=
+          Median(track_.Logs(place, std::min(borders[i + 1], place + kFew))) -
+          Median(track_.Logs(std::max(borders[i - 1], place - std::min(place, kFew)), place));
     }
     if (At(found.point.first - 1).code == At(found.point.last).code) return true;
     return track_.code_tells && of_code / found.size() < 0.5;
@@ -222,7 +223,8 @@ class TimeFinder {
   // drift may lie a little off.
   std::optional<size_t> NewDriverOf(const ChangePoint& point) const {
     if (!point.is_drift() && track_.HasNewDriver(point.first)) return point.first;
-    if (point.is_drift() ? point.last - point.first > 4 * kSideValues : !track_.HasEqualCode(point.first))
+    if (point.is_drift() ? point.last - point.first > 4 * kSideValues
+                         : !track_.HasEqualCode(point.first))
       return std::nullopt;
     const std::vector<size_t> places = track_.NewDriversNear(point.first, point.last);
     if (places.size() < (point.is_drift() ? 1 : 2)) return std::nullopt;
@@ -250,7 +252,7 @@ class TimeFinder {
       change.cause = EnvironmentCause("load", "other processes used the card");
       change.excused = true;
     } else if (new_driver) {
- change.cause = DriverCause(history_, At(*new_driver - 1), At(*new_driver));
+      change.cause = DriverCause(history_, At(*new_driver - 1), At(*new_driver));
       if (code_is_suspect)
         change.cause = {.summary = change.cause.summary + ", and the code changed too"};
     } else if (is_new) {

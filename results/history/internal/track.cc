@@ -13,10 +13,10 @@
 namespace gridmark {
 namespace {
 
-constexpr int kFewestOfACard = 3;   // Its offset must outvote an outlier.
-constexpr size_t kNeighbours = 10;  // How far apart two values may be, to compare two drivers.
+constexpr int kFewestOfACard = 3;     // Its offset must outvote an outlier.
+constexpr size_t kNeighbours = 10;    // How far apart two values may be, to compare two drivers.
 constexpr size_t kSwingValues = 150;  // The last ones, which tell how far equal code moves.
-constexpr double kClearShift = 4;   // In errors.
+constexpr double kClearShift = 4;     // In errors.
 
 void RemoveCardOffsets(const CardOffsets& offsets, Track& track) {
   for (size_t i = 0; i < track.size(); ++i) {
@@ -50,8 +50,9 @@ void AddCardMoves(const CardOffsets& offsets, double min_size, Track& track) {
   }
 }
 
-// How far two runs of equal code on one card often lie apart, or two in a row if no code is equal. No card's offset is needed for it, so
-// it shows two modes even where those have spoilt the offsets.
+// How far two runs of equal code on one card often lie apart, or two in a row if no code is equal.
+// No card's offset is needed for it, so it shows two modes even where those have spoilt the
+// offsets.
 double SpreadOnOneCard(const Track& track) {
   constexpr size_t kFewestPairs = 5;
   constexpr double kOften = 0.85;  // The quantile, which leaves out outliers.
@@ -72,13 +73,13 @@ double SpreadOnOneCard(const Track& track) {
 
 // The largest move of equal code that held for three values. A move up counts only if it came back.
 double SwingOf(const Track& track) {
-  
   constexpr size_t kHold = 3;
   constexpr size_t kReturn = 25;
   constexpr double kLeastSwing = 4;  // In deviations.
-  
+
   double swing = 0;
-  for (size_t i = std::max(track.size(), kSwingValues + kHold) - kSwingValues; i + kHold <= track.size(); ++i) {
+  for (size_t i = std::max(track.size(), kSwingValues + kHold) - kSwingValues;
+       i + kHold <= track.size(); ++i) {
     const Point& before = *track.points[i - 1];
     if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.points[i]->busy || before.busy ||
         track.HasNewCards(i)) {
@@ -148,7 +149,8 @@ class Rollout {
     if (size > std::max(kClearShift * error(), kSwingMargin * track_.swing)) return true;
     // The sign test, at three deviations, which wide modes do not blunt.
     const double share = 0.5 - 1.5 / std::sqrt(std::ranges::min(counts_));
-    const double bound = Quantile(differences_, std::clamp(effect() > 0 ? share : 1 - share, 0.0, 1.0));
+    const double bound =
+        Quantile(differences_, std::clamp(effect() > 0 ? share : 1 - share, 0.0, 1.0));
     return share > 0 && size > track_.swing && bound / effect() > 0.2;
   }
 
@@ -159,7 +161,8 @@ class Rollout {
   }
 
  private:
-  // The few nearest values under the old driver that can be compared with value `i`. None, if they are too few to outvote an outlier.
+  // The few nearest values under the old driver that can be compared with value `i`. None, if they
+  // are too few to outvote an outlier.
   std::vector<double> OldValuesNear(size_t i, bool of_equal_code) const {
     constexpr size_t kEnough = 3;
     const size_t reach = of_equal_code ? kNeighbours : kNeighbours / 2;
@@ -170,10 +173,10 @@ class Rollout {
             (!of_equal_code || track_.points[j]->code == track_.points[i]->code)) {
           logs.push_back(track_.logs[j]);
         }
-}
-}
-if (logs.size() < kEnough) logs.clear();
-return logs;
+      }
+    }
+    if (logs.size() < kEnough) logs.clear();
+    return logs;
   }
 
   const Track& track_;
@@ -265,11 +268,8 @@ Track MakeTrack(const Series& series, int setup, double min_size) {
   }
   track.unfolded = track.logs;
   track.modes = FoldModes(track.logs, events, min_size);
-  if (track.modes) {
-    track.swing = std::max(track.swing, track.modes->gap);
-  } else {
-    track.unfolded.clear();
-  }
+  if (!track.modes) track.unfolded.clear();
+  if (track.modes && track.modes->is_current) track.swing = std::max(track.swing, track.modes->gap);
   if (track.modes || !track.shifts.empty()) track.noise = NoiseOf(track.logs);
   AddCardMoves(offsets, min_size, track);
   return track;

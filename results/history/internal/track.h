@@ -34,7 +34,7 @@ struct Track {
   std::vector<TrackShift> shifts;
   std::optional<Modes> modes;
   std::vector<double> unfolded;  // `logs` with the switches still in. Empty without modes.
-  double noise = 0;  // The deviation of one value.
+  double noise = 0;              // The deviation of one value.
   // How far equal code has lately moved by itself and stayed, or the gap between two modes.
   double swing = 0;
 

@@ -48,7 +48,8 @@ Ledger* Counterpart(absl::Span<Ledger> earlier, const Ledger& later) {
     if (rest == 0 || !one.Opposes(later)) continue;
     const uint32_t code = later.change->last->code;
     const bool restores = later.change->metric == ChangeMetric::kTime && code != 0 &&
-                          code == one.change->previous->code && code != later.change->previous->code;
+                          code == one.change->previous->code &&
+                          code != later.change->previous->code;
     // With the old code back, what is left of a change is not the code's.
     const double tolerance = std::max(one.Tolerance(later), restores ? one.size / 2 : 0);
     if (std::abs(rest - later.size) >= tolerance) continue;
