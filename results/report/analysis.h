@@ -52,7 +52,7 @@ struct Analysis {
   // Each series' latest result against the commits before it.
   std::map<std::string, CaseComparison> verdicts;
   std::map<std::string, CompilationComparison> compile_changes;
-  // Slowdowns of the last few commits, which are too new to be among those `found`.
+  // Changes of the last few commits, which are too new to be among those `found`.
   std::vector<SeriesChange> fresh;
 };
 

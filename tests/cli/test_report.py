@@ -282,17 +282,22 @@ def test_any_two_commits_are_compared():
     skip = {"status": "skipped", "skip_reason": "unchanged", "samples_ns": []}
     records = series("slowed", [1e5] * 30 + [1.2e5] * 50)
     records += series("spiked", [1e5] * 70 + [1.5e5] + [1e5] * 9, binary_hash=str)
+    records += series("just faster", [0] * 78 + [1e5, 8e4])
     records += series("steady", [1e5] * 80) + series("new", [0] * 40 + [1e5] * 40)
     records += [r | skip if i else r for i, r in enumerate(series("skipped", [5e4] * 80))]
     records += series(
         "pooled", [1e5, 1.2e5] * 40, code="same", device=lambda i: card(f"GPU-{i % 2}")
     )
     report(records)
-    forwards, backwards, unknown = show(
-        "page=commits&base=c5&new=c70", "page=commits&base=c70&new=c5", "page=commits&base=nope"
+    forwards, backwards, unknown, latest = show(
+        "page=commits&base=c5&new=c70",
+        "page=commits&base=c70&new=c5",
+        "page=commits&base=nope",
+        "page=commits",
     )
     assert re.search(r"slower: changed at c30\s+other code", forwards.row("slowed"))
     assert "faster" in backwards.row("slowed")
+    assert "faster: changed at c79" in latest.row("just faster")
     assert "unsure" in forwards.row("spiked") and forwards.tile("slower") == "1"
     assert re.search(r"within noise\s+same code", forwards.row("skipped"))
     assert "within noise" in forwards.row("pooled") and "other card" in forwards.row("pooled")

@@ -78,30 +78,31 @@ void ApplyMark(const History& history, SeriesChange& change) {
   }
 }
 
-// Adds the slowdown that was found at a candidate, unless it is over or is listed already.
+// Adds the change that was found at a candidate, unless it is over or is listed already.
 void AddFresh(const Candidate& candidate, double ratio, Analysis& analysis) {
   const SeriesState& state = *candidate.state;
   const std::vector<const Point*>& points = candidate.points;
   const bool is_run = state.series->kind == RecordKind::kRun;
   const double after = state.LevelOf(*points[candidate.index]);
-  const auto is_slow = [&](const Point* point) {
-    return state.LevelOf(*point) > after / std::sqrt(ratio);
+  const auto has_moved = [&](const Point* point) {
+    return (state.LevelOf(*point) > after / std::sqrt(ratio)) == (ratio > 1);
   };
-  if (!std::all_of(points.begin() + candidate.index, points.end(), is_slow)) return;
+  if (!std::all_of(points.begin() + candidate.index, points.end(), has_moved)) return;
   size_t first = candidate.index;
-  while (first > 1 && is_slow(points[first - 1])) --first;
-  // Noise may lift a point just before the step, but then nothing else differs there.
+  while (first > 1 && has_moved(points[first - 1])) --first;
+  // Noise may move a point just before the step, but then nothing else differs there.
   const auto is_as_before = [&](size_t i) {
     return points[i]->code != 0 && points[i]->code == points[i - 1]->code &&
            points[i]->driver == points[i - 1]->driver;
   };
   while (is_run && first < candidate.index && is_as_before(first)) ++first;
-  // Compile times have no verdict against a window, so this one must pass all of its own.
+  // A compile time has no verdict against a window, and a speed-up may only be the end of a few
+  // slow commits. So these must pass all of the times before them.
   const auto window = points.begin() + first - std::min(first, kDefaultWindow);
-  if (!is_run && std::any_of(window, points.begin() + first, is_slow)) return;
+  if ((!is_run || ratio < 1) && std::any_of(window, points.begin() + first, has_moved)) return;
 
   const auto covers = [&](const SeriesChange& known) {
-    return known.series == state.series && known.is_worse() &&
+    return known.series == state.series && known.is_worse() == (ratio > 1) &&
            known.last->commit >= points[first]->commit;
   };
   if (std::ranges::any_of(analysis.fresh, covers) ||
@@ -116,22 +117,27 @@ void AddFresh(const Candidate& candidate, double ratio, Analysis& analysis) {
   change.after = change.lasting = after;
   change.metric = is_run ? ChangeMetric::kTime : ChangeMetric::kCompileTime;
   if (is_run) change.cause = CauseOfFreshStep(analysis.history, *change.previous, *change.first);
+  for (const SeriesChange* earlier : state.changes) {
+    const bool is_back = ratio < 1 && after > earlier->before * (1 - kDefaultMinStep);
+    if (is_back && earlier->is_worse() && !earlier->recovered) change.undoes = earlier->first;
+  }
   ApplyMark(analysis.history, change);
 }
 
 void AddFindings(const Comparison& comparison, const RecordPairs& pairs, Analysis& analysis) {
   const auto add = [&](RecordKind kind, const std::string& id, double ratio) {
     const auto candidate = pairs.candidates.find({kind, id});
-    if (candidate != pairs.candidates.end() && ratio > 1)
-      AddFresh(candidate->second, ratio, analysis);
+    if (candidate != pairs.candidates.end()) AddFresh(candidate->second, ratio, analysis);
   };
   for (const CaseComparison& result : comparison.cases) {
-    if (result.kind == RecordKind::kRun && result.verdict == Verdict::kRegressed && result.ratio)
+    const bool moved =
+        result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved;
+    if (result.kind == RecordKind::kRun && moved && result.ratio)
       add(RecordKind::kRun, result.id, result.ratio->value);
   }
   for (const CompilationComparison& result : comparison.compilations) {
     for (const Difference& difference : result.differences) {
-      if (difference.metric == "compile_time_ns")
+      if (difference.metric == "compile_time_ns" && difference.after > difference.before)
         add(RecordKind::kCompile, result.id, difference.after / difference.before);
     }
   }

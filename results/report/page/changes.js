@@ -9,7 +9,7 @@ const metrics = {
 };
 
 const isRevert = (change) => change.reverts !== undefined;
-const isSpeedUp = (change) => change.metric === "time" && change.ratio < 1 && !isRevert(change) && !change.environment;
+const isSpeedUp = (change) => change.metric === "time" && change.ratio < 1 && !isRevert(change) && !change.environment && !change.fresh;
 const countCases = (changes) => new Set(changes.map((change) => change.series)).size;
 
 // What the team has said of a change, and what has become of it.
@@ -76,7 +76,7 @@ function changeGroups(changes, key, {groups: groupLimit, rows}) {
 const changeKinds = new Map([
   ["", ["All", () => true]],
   ["open", ["Lasting slowdowns", (change) => change.open && change.run && !change.fresh && !change.environment]],
-  ["fresh", ["Slower lately", (change) => change.run && change.fresh && !change.environment]],
+  ["fresh", ["Slower lately", (change) => change.open && change.run && change.fresh && !change.environment]],
   ["environment", ["Slower from the environment", (change) => change.stands && change.environment]],
   ["compile", ["Compile regressions", (change) => change.open && !change.run && !change.environment]],
   ["faster", ["Speed-ups", isSpeedUp]],

@@ -59,7 +59,9 @@ function headline({slowdowns, fresh, environment, compile}, failures, runs) {
                     compile.length > 0 && `${counted(countCases(compile), "compilation")} got worse`].filter(Boolean);
   const but = troubles.length > 0 ? `, but ${troubles.join(" and ")}` : "";
   if (runs.some((run) => run.ratio)) return `No slowdown was found${but}`;
-  return `${counted(runs.filter((run) => run.time).length, "case")} measured, with nothing to compare yet${but}`;
+  const measured = runs.filter((run) => run.time).length;
+  if (measured === 0) return troubles.join(" and ") || "No case was measured";
+  return `${counted(measured, "case")} measured, with nothing to compare yet${but}`;
 }
 
 function overviewPage() {

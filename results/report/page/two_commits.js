@@ -19,7 +19,8 @@ function judgeTimes(run, base, next, changes, reach) {
   const ratio = otherCard ? next.level / base.level : next.time / base.time;
   const size = Math.log(ratio);
   const least = Math.log1p(run.min_effect);
-  if (Math.abs(size) < least) return {ratio, outcome: "within noise"};
+  const byCards = Math.abs(Math.log(next.time / base.time) - size);
+  if (Math.abs(size) < least) return {ratio, outcome: "within noise", why: byCards >= least && "the cards differ in speed"};
 
   const sameCode = base.code > 0 && base.code === next.code;
   const shares = changes.filter((change) => change.cause.factor !== "card" && (!sameCode || change.environment))
@@ -75,7 +76,7 @@ async function commitsComparison(from, to) {
   const order = [...outcomes.keys()];
   const size = (row) => Math.abs(Math.log(row.ratio ?? 1));
   const rows = pairs.map((pair) => ({...pair, ...judgePoints(pair.run, pair.base, pair.next, changesOf.get(pair.run) ?? [], reach)}))
-    .sort((a, b) => order.indexOf(a.outcome) - order.indexOf(b.outcome) || size(b) - size(a));
+    .sort((a, b) => order.indexOf(a.outcome) - order.indexOf(b.outcome) || Boolean(b.why) - Boolean(a.why) || size(b) - size(a));
   const ratios = rows.flatMap((row) => row.ratio ?? []);
   const count = (...names) => rows.filter((row) => names.includes(row.outcome)).length;
   const timeColumn = (title, side) => ({title, value: (row) => row[side]?.time, cell: (row) => row[side].status === "unchanged"
