@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "absl/strings/match.h"
 #include "results/compare/internal/differences.h"
@@ -55,9 +56,9 @@ const Point* BeforeOnSameCard(const SeriesChange& change) {
   if (previous.card == change.last->card) return &previous;
   const std::vector<const Point*> points =
       TimedPoints(*change.series, previous.setup, previous.commit);
-  for (auto point = points.rbegin(); point != points.rend(); ++point) {
-    if ((*point)->code != previous.code || (*point)->driver != previous.driver) break;
-    if ((*point)->card == change.last->card) return *point;
+  for (const Point* point : std::views::reverse(points)) {
+    if (point->code != previous.code || point->driver != previous.driver) break;
+    if (point->card == change.last->card) return point;
   }
   return nullptr;
 }
@@ -128,12 +129,12 @@ void AttachFindings(Analysis& analysis) {
   for (SeriesState& run : analysis.runs) states[run.series] = &run;
   for (auto& [id, compilation] : analysis.compilations) states[compilation.series] = &compilation;
   const HistoryChanges& found = analysis.found;
-  for (auto change = found.changes.rbegin(); change != found.changes.rend(); ++change) {
-    SeriesState& state = *states.at(change->series);
-    if (change->metric == ChangeMetric::kTime || change->metric == ChangeMetric::kCompileTime)
-      state.changes.push_back(&*change);
-    if (change->metric == ChangeMetric::kFailures)
-      state.failure = change->is_worse() && !change->recovered ? &*change : nullptr;
+  for (const SeriesChange& change : std::views::reverse(found.changes)) {
+    SeriesState& state = *states.at(change.series);
+    if (change.metric == ChangeMetric::kTime || change.metric == ChangeMetric::kCompileTime)
+      state.changes.push_back(&change);
+    if (change.metric == ChangeMetric::kFailures)
+      state.failure = change.is_worse() && !change.recovered ? &change : nullptr;
   }
   for (const FlakySeries& flaky : found.flaky) states.at(flaky.series)->flaky = &flaky;
   for (const TwoModeSeries& modes : found.two_modes) states.at(modes.series)->modes = &modes;

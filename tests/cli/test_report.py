@@ -7,6 +7,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from conftest import (
@@ -66,6 +67,11 @@ class Page:
         (text,) = [text for text in self.row_texts if text.split("\t")[0] == name]
         return text
 
+    def verdicts(self):
+        """Those of the command that the page offers."""
+        command = shlex.split(re.search(r"gridmark (compare .*)", self.text).group(1))
+        return {case["name"]: case["verdict"] for case in gridmark_json(*command, code=1)["cases"]}
+
     def sparklines(self):
         lines = re.findall(r'points="([^"]*)"', self.html)
         return [[-float(point.split(",")[1]) for point in line.split()] for line in lines]
@@ -96,7 +102,7 @@ def report(records, *flags):
 
 
 def series(name, levels, code=None, **fields):
-    """A case with a little noise. Its code changes with its level, and a field may be a function."""
+    """A case with a little noise. Its code changes with its level. A field may be a function."""
     noise = random.Random(name)
     return [
         record(name, i, level * noise.gauss(1, 0.002), binary_hash=code or f"b{level}")
@@ -288,10 +294,11 @@ def test_any_two_commits_are_compared():
     records += series(
         "pooled", [1e5, 1.2e5] * 40, code="same", device=lambda i: card(f"GPU-{i % 2}")
     )
-    report(records)
+    odd = f"-it's $HOME & {NAME}"
+    report([r | {"commit": odd} if r["commit"] == "c5" else r for r in records])
     forwards, backwards, unknown, latest = show(
-        "page=commits&base=c5&new=c70",
-        "page=commits&base=c70&new=c5",
+        f"page=commits&base={quote(odd)}&new=c70",
+        f"page=commits&base=c70&new={quote(odd)}",
         "page=commits&base=nope",
         "page=commits",
     )
@@ -305,9 +312,7 @@ def test_any_two_commits_are_compared():
     mean = percent(forwards.tile("geometric mean of 5"))
     assert mean == pytest.approx(100 * ((1.2 * 1.5) ** 0.2 - 1), abs=0.5)
     assert "No one measured commit is named nope" in unknown.text
-    command = shlex.split(re.search(r"gridmark (compare .*)", forwards.text).group(1))
-    verdicts = {c["name"]: c["verdict"] for c in gridmark_json(*command, code=1)["cases"]}
-    assert verdicts["slowed"] == "regressed"
+    assert "<img" not in forwards.html and forwards.verdicts()["slowed"] == "regressed"
 
 
 def test_two_compilers_or_devices_are_compared_by_model():
@@ -323,6 +328,7 @@ def test_two_compilers_or_devices_are_compared_by_model():
     compilers, devices = show("page=models", "page=models&base_device=h100&new_device=mi300x")
     assert compilers.tile("triton against nvcc, geometric mean of 2") == "+50.0%"
     assert "+100%" in compilers.row("gemm") and "scan" in compilers.card("Only nvcc")
+    assert compilers.verdicts()["gemm"] == "regressed"
     assert percent(devices.tile("geometric mean of 1")) == -20
     assert "nvcc → hipcc" in devices.row("gemm") and "conv" in devices.card("Only h100")
 

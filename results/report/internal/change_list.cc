@@ -70,12 +70,13 @@ std::vector<int> SparkOf(const ListedSeries& series, const SeriesChange& change,
 // clears its commit as a time does.
 int LastClearedCommit(const SeriesChange& change) {
   const std::vector<Point>& points = change.series->points;
-  auto point = std::ranges::lower_bound(points, change.first->commit, {}, &Point::commit);
-  while (point != points.begin() && (--point)->commit > change.previous->commit) {
+  int cleared = change.previous->commit;
+  for (auto point = std::ranges::upper_bound(points, cleared, {}, &Point::commit);
+       point != points.end() && point->commit < change.first->commit; ++point) {
     if (point->unchanged && (point->code == 0 || point->code == change.previous->code))
-      return point->commit;
+      cleared = point->commit;
   }
-  return change.previous->commit;
+  return cleared;
 }
 
 bool StillStands(const SeriesChange& change) {
