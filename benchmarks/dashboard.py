@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 GRIDMARK = Path(__file__).resolve().parent.parent / "build/bin/gridmark"
 # Chromium opens a blank page first and waits this long, so that its start is not in the figures.
@@ -73,10 +74,11 @@ def main() -> None:
         page.write_text(text.replace("</body>", f"{PROBE}</body>"))
         (scratch / "gridmark-data").symlink_to(site / "gridmark-data")
         summary = json.loads(text.split('id="summary">')[1].split("</script>")[0])
+        first = summary["commits"][0]["name"]
         views = {
             "first screen": "",
             "a case": f"case={summary['runs'][0]['id']}",
-            "the first commit against the last": f"page=commits&base={summary['commits'][0]['name']}",
+            "the first commit against the last": f"page=commits&base={quote(first)}",
             "trends": "page=trends",
         }
         for title, view in views.items():
