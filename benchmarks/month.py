@@ -107,7 +107,8 @@ class Month:
         self.bases = [0]
         stream = ""
         for merge in range(MERGES + 1):
-            who = f"committer Dev {merge % 7} <dev@example.invalid> {1767225600 + merge * 28800} +0000"
+            time = 1767225600 + merge * 8 * 3600
+            who = f"committer Dev {merge % 7} <dev@example.invalid> {time} +0000"
             parents = ""
             if merge > 0:
                 behind = 0 if merge in (REVERT, WRONG_FIXED) else self.chance.choice([0, 0, 1, 2])
@@ -208,7 +209,7 @@ class Month:
         blamed = [
             case["name"]
             for case in red
-            if not (costs[case["name"]] and case.get("cause", {}).get("factor") == DRIVER)
+            if not (costs[case["name"]] and DRIVER in case["cause"]["summary"])
         ]
         self.outcome.bad_requests += is_bad
         if is_bad and not (done.returncode == 1 and blamed):

@@ -49,10 +49,11 @@ def summary(report):
 
 @pytest.mark.parametrize("code", [step(48, 2), lambda i: i, None], ids=["rare", "always", "none"])
 def test_a_step_shows_on_a_pool_of_cards(code):
-    add(
-        runs("a", 60, lambda i: CARD_SPEEDS[pool_card(i)] * step(48, 1.04)(i), code=code, card=pool_card),
-        runs("b", 60, lambda i: CARD_SPEEDS[3 - pool_card(i)], code=code, card=pool_card),
-    )  # fmt: skip
+    def time(i):
+        return CARD_SPEEDS[pool_card(i)] * step(48, 1.04)(i)
+
+    add(runs("a", 60, time, code=code, card=pool_card))
+    add(runs("b", 60, lambda i: CARD_SPEEDS[3 - pool_card(i)], code=code, card=pool_card))
     assert summary(check(code=1)) == [("a", "c48", 1.04, "code" if code else "unknown")]
 
 
@@ -103,8 +104,11 @@ def test_equal_code_is_not_blamed():
 
 @pytest.mark.parametrize(
     "before,after,factor",
-    [({"sm_clock_mhz": 1980}, {"sm_clock_mhz": 1800}, "clock"), ({}, {"other_processes": 1}, "load")],
-)  # fmt: skip
+    [
+        ({"sm_clock_mhz": 1980}, {"sm_clock_mhz": 1800}, "clock"),
+        ({}, {"other_processes": 1}, "load"),
+    ],
+)
 def test_the_clock_and_the_load_are_named(before, after, factor):
     records = runs("a", 40, step(20, 1.1), code=lambda i: i)
     add([r | {"conditions": after if i >= 20 else before} for i, r in enumerate(records)])

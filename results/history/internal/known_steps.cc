@@ -313,7 +313,8 @@ bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint&
   const double size = std::abs(change.after - change.before);
   const size_t stay = end - change.last;
 
-  if (track.modes && std::abs(size / track.modes->gap - 1) < kSwingMargin - 1 && SwitchesAt(track, change, end))
+  if (track.modes && std::abs(size / track.modes->gap - 1) < kSwingMargin - 1 &&
+      SwitchesAt(track, change, end))
     return std::min(stay, change.first - begin) < kShortStay ||
            !LeavesBothModes(track, change, begin, end);
   // A step of equal code is no alert anyway.

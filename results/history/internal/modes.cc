@@ -188,8 +188,8 @@ bool AreModes(const std::vector<Stay>& stays, const std::vector<double>& logs,
 // exponential, so one in 2^k is over k times the median.
 std::array<double, 2> LongestStays(const std::vector<Stay>& stays) {
   constexpr double kAlwaysUsual = 25;
-  constexpr double kRarity = 8;  // One series in 2^8 has a longer stay by chance.
-  constexpr double kDoubt = 60;  // The median of a few stays may be far too small.
+  constexpr double kRarity = 8;              // One series in 2^8 has a longer stay by chance.
+  constexpr double kDoubt = 60;              // The median of a few stays may be far too small.
   std::array<std::vector<double>, 3> sizes;  // Of each mode, and of both.
   for (const Stay& stay : stays) {
     sizes[stay.is_high].push_back(stay.size);

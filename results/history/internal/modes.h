@@ -15,7 +15,7 @@ enum class CodeEvent : char {
 };
 
 struct Modes {
-  double gap = 0;  // Between the logarithms of the two levels.
+  double gap = 0;         // Between the logarithms of the two levels.
   double high_share = 0;  // Of its last episode of switching.
   int switches = 0;
   bool is_current = false;  // It has switched lately.
