@@ -14,7 +14,7 @@ QUANTISED = ((1 / 120, 16), (1 / 127, 0), (0.19, -5))
 
 
 def rope_angles(x: Tensor, first: int = 0) -> Tensor:
-    tokens, size = int(x.shape[-2]), int(x.shape[-1])
+    tokens, size = x.shape[-2], int(x.shape[-1])  # A traced size keeps the cosines in the graph.
     rates = ROPE_BASE ** (torch.arange(0, size, 2, device=x.device).float() / -size)
     return torch.arange(first, first + tokens, device=x.device).float()[:, None] * rates
 
