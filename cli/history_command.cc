@@ -56,7 +56,7 @@ void AddHistoryCommand(CLI::App& app) {
   CLI::App& add = *history.add_subcommand("add", "Store records: all of them, or none");
   add.add_option("DB", flags->database, "The history, which is created if it is missing")
       ->required();
-  add.add_option("FILE", flags->files, "Records, or results of Google Benchmark or nvbench");
+  add.add_option("FILE", flags->files, "Records, or other tools' results");
   add.add_option("--commit", flags->commit,
                  "Store them under this commit (default: each record's own)");
   Placement& placement = flags->placement;

@@ -1,4 +1,4 @@
-// Finds where one series of times changed for good. docs/results.md describes the method.
+// Finds where one series of times changed for good. docs/changes.md describes the method.
 #pragma once
 
 #include <cstddef>

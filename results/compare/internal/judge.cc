@@ -44,9 +44,12 @@ std::vector<bool> AreReal(const std::vector<TimedPair>& pairs,
                           const std::vector<ChangeEstimate>& estimates, double rate) {
   const auto tests = std::ranges::count(pairs, false, &TimedPair::is_control);
   // Noise hardly ever takes several cases past a limit that it seldom takes one past, so the limit
-  // may grow faster than their number.
+  // may grow faster than their number. It passes `rate` only where few cases are left to be
+  // wronged.
   const auto limit = [&](double found) {
-    return rate * std::min(1.0, found * std::min(5.0, 0.5 + found / 2) / tests);
+    const double share = found / tests;
+    return rate *
+           std::min(share * std::min(5.0, 0.5 + found / 2), std::max(1.0, 2 * share * share));
   };
   std::vector<bool> real(pairs.size());
   for (const bool slower : {false, true}) {
