@@ -55,6 +55,16 @@ absl::StatusOr<Bundle> ReadSelected(const std::filesystem::path& path,
   return bundle;
 }
 
+absl::StatusOr<Bundle> ReadBase(const Bundle& bundle, const SelectionFlags& selection,
+                                const RunFlags& flags) {
+  if (!flags.judge) return ReadSelected(flags.against, selection);
+  const SelectionFlags& chosen = flags.compiled_selection ? *flags.compiled_selection : selection;
+  // Only a requirement has a use for the cases that the new side lacks.
+  return flags.gate.required.empty()
+             ? ReadPartners(flags.against, chosen, RunIdsOf(bundle.manifest))
+             : ReadSelected(flags.against, chosen);
+}
+
 absl::Status CheckRivals(const Bundle& base, const Bundle& bundle, const RunFlags& flags) {
   if (!flags.against_output.empty()) {
     GM_RETURN_IF_ERROR(RecordWriter::Open(flags.against_output).status());
@@ -162,9 +172,7 @@ absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
   PrintWarnings(CompileWarnings(bundle.manifest));
   std::optional<Bundle> base;
   if (!flags.against.empty()) {
-    GM_ASSIGN_OR_RETURN(
-        base, flags.judge ? ReadPartners(flags.against, selection, RunIdsOf(bundle.manifest))
-                          : ReadSelected(flags.against, selection));
+    GM_ASSIGN_OR_RETURN(base, ReadBase(bundle, selection, flags));
     for (const std::string& warning : CompileWarnings(base->manifest))
       PrintWarnings({"the base side: " + warning});
     GM_RETURN_IF_ERROR(CheckRivals(*base, bundle, flags));

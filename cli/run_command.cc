@@ -34,6 +34,7 @@ absl::StatusOr<ExitCode> Run(RunCommandFlags flags) {
   GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());
   const std::filesystem::path bundle = scratch.path() / "bundle";
   GM_RETURN_IF_ERROR(CompileBundle(matrix, bundle, flags.compile).status());
+  flags.run.compiled_selection = suite.selection;
   return RunAndReport(bundle, /*selection=*/{}, flags.run);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/gate_flags.h"
+#include "cli/selection_flags.h"
 #include "runners/run_settings.h"
 
 namespace gridmark {
@@ -25,6 +26,8 @@ struct RunFlags {
   std::string profile_dir = "gridmark-profiles";
   // Not a flag: the start of a command line that runs a bundle with this program.
   std::vector<std::string> own_command;
+  // Nor this: what chose the bundle's cases, if it was compiled for this run.
+  std::optional<SelectionFlags> compiled_selection = std::nullopt;
 };
 
 // $GRIDMARK_COMMIT, or the commit that a CI system names, or nothing.

@@ -1,7 +1,6 @@
 #include "definitions/record.h"
 
 #include <algorithm>
-
 #include <cmath>
 
 #include "definitions/json_fields.h"

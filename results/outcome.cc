@@ -31,16 +31,18 @@ Outcome OutcomeOf(const std::vector<const Record*>& records) {
   const auto was_tried = [](const Record* r) { return r->status != RecordStatus::kSkipped; };
   const Record* last = records.back();
   bool has_passed = false;
-  bool has_failed = false;
+  int failures = 0;
   for (const Record* record : records) {
     if (!was_tried(record) || Circumstances(*record) != Circumstances(*records.back())) continue;
     // Without a commit or a binary, a later failure may well be that of a later build.
     const bool is_known_build = !record->commit.empty() || !record->binary_hash.empty();
     if (!has_passed || !is_known_build || !IsFailure(record->status)) last = record;
     has_passed |= !IsFailure(record->status) || IsFlaky(*record);
-    has_failed |= IsFailure(record->status) || IsFlaky(*record);
+    failures += record->all_attempts.empty()
+                    ? IsFailure(record->status)
+                    : std::ranges::count_if(record->all_attempts, IsFailure, &RunAttempt::status);
   }
-  Outcome outcome = {.record = last, .flaky = has_passed && has_failed};
+  Outcome outcome = {.record = last, .flaky = has_passed && failures > 0, .failures = failures};
   for (const Record* record : records) {
     if (Circumstances(*record) != Circumstances(*last)) {
       ++outcome.superseded;

@@ -33,6 +33,7 @@ struct Outcome {
   std::vector<const Record*> repeats;
   int superseded = 0;  // How many records are of another commit, build, binary, hardware or method.
   bool flaky = false;  // That build has both failed and passed.
+  int failures = 0;    // How often it has failed, counting each try.
 };
 
 // One outcome for each ID of that kind, in order of first appearance. They point into `records`.

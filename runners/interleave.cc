@@ -97,6 +97,7 @@ class PairRunner {
 
   absl::Status RunPairs() {
     std::vector<Case> cases;
+    cases.reserve(order_.size());
     for (const Pair* pair : order_) cases.push_back(pair->sides[kNew]);
     GM_ASSIGN_OR_RETURN(const Host host, HostFor(cases, settings_));
     cases.clear();

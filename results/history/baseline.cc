@@ -26,26 +26,35 @@ RecordsById Latest(absl::Span<const Record> records) {
   return latest;
 }
 
-// Of the runs that had the code of `last`, the last that is most like `next`. A crash is passed
+// Of the runs that had the code of `last`, the last that is most like a new one. A crash is passed
 // over if the commits just before it ran the same code.
-const Point* MostAlike(const History& history, const Series& series, const Point& last,
-                       const Record& next) {
+const Point* MostAlike(const Series& series, const Point& last, const RunPlace& place) {
   constexpr int kLongestFlake = 2;
   if (last.code == 0 || last.status == RecordStatus::kWrongResult) return &last;
-  const RunPlace place = PlaceOf(history, next);
   const auto likeness = [&](const Point& point) {
     return std::tuple(point.value > 0 && point.setup == place.setup, point.driver == place.driver,
-                      point.card == place.card, !point.busy);
+                      point.card == place.card, point.busy == place.busy);
   };
   const Point* best = nullptr;
   int failures = 0;
-  for (const Point* point = &last + 1; point-- != series.points.data();) {
+  for (size_t i = &last - series.points.data() + 1; i-- > 0;) {
+    const Point* point = &series.points[i];
     if (point->status == RecordStatus::kSkipped) continue;
     failures += best == nullptr && IsFailure(point->status);
     if (point->code != last.code || failures > kLongestFlake) break;
     if (point->value > 0 && (best == nullptr || likeness(*point) > likeness(*best))) best = point;
   }
   return best == nullptr ? &last : best;
+}
+
+// As in a window, a time from a busy card is no base for a calm run of other code.
+const Point* CalmOne(const Series& series, const Point& base, const RunPlace& place) {
+  if (!base.busy || place.busy || (base.code != 0 && base.code == place.code)) return &base;
+  for (size_t i = &base - series.points.data(); i-- > 0;) {
+    const Point* point = &series.points[i];
+    if (point->value > 0 && point->setup == base.setup && !point->busy) return point;
+  }
+  return &base;
 }
 
 }  // namespace
@@ -127,9 +136,10 @@ absl::StatusOr<std::vector<Record>> RecordsBefore(const HistoryDb& db, const His
     if (point == nullptr) continue;
     if (const auto found = latest.find({series.kind, series.id}); found != latest.end()) {
       const Record& record = *found->second;
-      const Point* alike = LastTried(series, end, PlaceOf(history, record).setup);
+      const RunPlace place = PlaceOf(history, record);
+      const Point* alike = LastTried(series, end, place.setup);
       if (alike != nullptr && alike->value > 0 && TimeOf(record)) point = alike;
-      point = MostAlike(history, series, *point, record);
+      point = CalmOne(series, *MostAlike(series, *point, place), place);
     } else if (series.points.back().commit < end - 3) {  // The last three commits lack the case.
       continue;
     }

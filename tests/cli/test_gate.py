@@ -72,6 +72,17 @@ def test_a_wrong_side_fails_and_is_not_held_against_the_other():
     assert [case["verdict"] for case in runner("base", "--against", "new")["cases"]] == ["improved"]
 
 
+def test_a_case_that_the_new_bundle_dropped_may_be_required():
+    gridmark("compile", "quick", "--device", "cpu", "--filter", "256x256", "-o", "base")
+    gridmark("compile", "quick", "--device", "cpu", "--filter", "256x256_f16", "-o", "new")
+    assert runner("new", "--against", "base")["counts"]["same"] == 1
+    assert (
+        runner("new", "--against", "base", "--require", "cases", code=1)["counts"]["removed"] == 1
+    )
+    words = ["quick", "--device", "cpu", "--filter", "256x256_f16", "--require", "cases"]
+    gridmark("run", *words, "--against", "base")
+
+
 def test_a_paired_run_without_its_device_fails():
     for side, options in (("base", "tile_m = 64"), ("new", "tile_m = 128")):
         model = 'models.m = { op = "matmul", m = 256, n = 64, k = 64, dtype = "f16" }'
@@ -143,6 +154,14 @@ def test_the_base_is_the_code_of_mains_tip(since):
         assert against(slower, on("A", 30, 120_000, code), 0)["verdict"] == "same"
 
 
+def test_a_tip_is_the_base_without_hashes_but_not_from_a_busy_card():
+    main = [on("A", i, 100_000 if i < 20 else 80_000, "") for i in range(22)]
+    assert against(main, on("A", 30, 100_000, ""), 1)["ratio"] == pytest.approx(1.25, abs=0.02)
+    main = [on("A", i, 100_000, str(i)) for i in range(19)]
+    main.append(on("A", 19, 180_000, "19", conditions={"other_processes": 2}))
+    assert against(main, on("A", 30, 130_000, "b"), 1)["ratio"] == pytest.approx(1.3, abs=0.02)
+
+
 def test_a_history_knows_each_card():
     speeds = {"A": 100_000, "B": 119_000, "C": 103_000}
     main = [on(card, i, speeds[card]) for i, card in enumerate("ABCBCACABBCA")]
@@ -180,6 +199,8 @@ def test_a_flake_on_either_side_hides_nothing_and_fails_nothing():
     gridmark("history", "add", "h.db", write_records("o.jsonl", [record("other", 9, 5)]))
     case = gridmark_json("compare", "h.db", "n.jsonl")["cases"][0]
     assert (case["verdict"], case["flaky"]) == ("unsure", True)
+    write_records("n.jsonl", [on("A", 30, 0) | crash] * 2 + [record("other", 30, 5)])
+    assert gridmark_json("compare", "h.db", "n.jsonl", code=1)["counts"]["failed"] == 1
 
 
 def test_a_base_that_was_skipped_has_its_time_in_the_history():

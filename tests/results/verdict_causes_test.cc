@@ -62,6 +62,12 @@ TEST(Causes, AnotherCardExplainsAllButAHugeChangeOfCode) {
   EXPECT_EQ(Ruling(Only(OnCard(100, "x"), OnCard(200, "x", "B"))), "unsure environment card");
 }
 
+TEST(Causes, EqualCodeIsNoRegressionByModelEither) {
+  const CompareOptions by_model = {.by_model = true};
+  EXPECT_TRUE(Compare({OnCard(100, "x")}, {OnCard(119, "x", "B")}, by_model)->Passed());
+  EXPECT_FALSE(Compare({OnCard(100, "x")}, {OnCard(119, "y", "B")}, by_model)->Passed());
+}
+
 TEST(Causes, LoadAndClocksExplainOnlyWhatTheyCould) {
   Record base = OnCard(100, "x");
   Record next = OnCard(110, "y");
@@ -161,6 +167,9 @@ TEST(Gate, MoreRegistersArePastTheCompileLimit) {
   };
   EXPECT_FALSE(Compare({side(40)}, {side(60)}, {.compile_limit = 0.25})->Passed());
   EXPECT_TRUE(Compare({side(40)}, {side(48)}, {.compile_limit = 0.25})->Passed());
+  Record blank = side(60);
+  blank.compile.reset();
+  EXPECT_FALSE(Compare({side(40)}, {blank}, {.compile_limit = 0.25})->Passed());
 }
 
 TEST(Gate, ABuildThatBothCrashedAndPassedIsFlaky) {

@@ -70,11 +70,11 @@ Cause OfCodeOrDriver(const OutcomePair& pair) {
   const Record& next = *pair.next.record;
   const std::optional<bool> changed = BinaryChanged(base, next);
   if (DriverChanged(pair)) {
-    const Cause driver = OfDriver(base, next);
+    Cause driver = OfDriver(base, next);
     if (changed == false) return driver;
     return {.summary = (changed ? "the code changed, and " : "") + driver.summary};
   }
-  if (!changed) return {.summary = "the records do not name their code"};
+  if (!changed) return {.summary = kUnnamedCode};
   if (*changed) return {.kind = Kind::kCode, .summary = "the code changed"};
   return {.summary = RanTheSameCode(pair) == true ? "the code is the same"
                                                   : "the code is the same, but not its settings"};
@@ -105,7 +105,11 @@ bool DriverChanged(const OutcomePair& pair) {
 }
 
 bool IsMixedOnPurpose(const OutcomePair& pair, const CompareOptions& options) {
-  if (options.by_model) return true;
+  // Equal code on one device is no other side, however the two were paired.
+  if (options.by_model) {
+    return RanTheSameCode(pair) != true || !MixedHardware(pair).empty() ||
+           pair.base.record->device.name != pair.next.record->device.name;
+  }
   return options.force && (!MixedMethods(pair).empty() || !MixedHardware(pair).empty());
 }
 

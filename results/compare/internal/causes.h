@@ -6,6 +6,9 @@
 
 namespace gridmark {
 
+// The summary of a real change of which the records tell nothing more.
+inline constexpr char kUnnamedCode[] = "the records do not name their code";
+
 // Whether both sides ran the same code with the same settings. Nothing if the records do not tell.
 std::optional<bool> RanTheSameCode(const OutcomePair& pair);
 

@@ -24,7 +24,7 @@ bool IsMishap(const Record& record) {
 bool IsChanceFailure(const OutcomePair& pair, const SeriesWindow* window) {
   const Record& next = *pair.next.record;
   if (!IsMishap(next) || window == nullptr || DriverChanged(pair)) return false;
-  if (next.all_attempts.empty()) return window->is_flaky || window->has_passed_often;
+  if (pair.next.failures == 1) return window->is_flaky || window->has_passed_often;
   return window->is_flaky && RanTheSameCode(pair) == true;
 }
 
@@ -149,6 +149,9 @@ std::vector<std::string> FindProblems(const std::vector<OutcomePair>& runs,
     problems.push_back(absl::StrCat("every case is required, and these were not compared: ",
                                     ListSome(missed, 5), "; ", first_reason));
   }
+  if (runs.empty() && comparison.compilations.empty() && options.compile_limit)
+    problems.emplace_back(
+        "no case could be compared: no compilation has its statistics on both sides");
   std::vector<std::string> absent;
   for (const auto& [device, has] : has_run) {
     if (!has) absent.push_back(device);

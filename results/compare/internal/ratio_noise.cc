@@ -20,6 +20,8 @@ constexpr int kScales = 26;  // Up to 26%.
 // Changed code whose ratios spread more widely than this has changed its speed. On one H100, 97% of
 // the ratios of equal binaries are within 1%.
 constexpr double kWidestNoiseOfChangedCode = 0.045;
+// Larger moves in both directions are changes, unless the controls make them too.
+constexpr double kLargestUnseenJump = 0.1;
 // Of the logarithm of a jump's size, and of a real change's.
 constexpr double kJumpSpread = 0.3;
 constexpr double kChangeSpread = 0.8;
@@ -76,7 +78,8 @@ std::vector<Shape> ShapesFor(const NoiseEvidence& evidence) {
       shapes.push_back({scale, degrees, 0, 1, of_scale * of_body});
       if (degrees != 0 && degrees != 3) continue;
       for (const double share : {0.02, 0.12, 0.4}) {
-        for (const double size : {0.01, 0.015, 0.023, 0.035, 0.053, 0.08}) {
+        for (const double size : {0.01, 0.015, 0.023, 0.035, 0.053, 0.08, 0.12, 0.18}) {
+          if (size > std::max(kLargestUnseenJump, evidence.plausible_deviation)) continue;
           // Large jumps are the rarer.
           const double of_jump = 4e-5 / size;
           if (size > 2 * scale)

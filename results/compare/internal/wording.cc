@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "results/compare/internal/causes.h"
 #include "support/spelling.h"
 #include "support/units.h"
 
@@ -84,10 +85,10 @@ std::string Explanation(const CaseComparison& result) {
   // The words on the binary below stand for the code, and `unsure` for what may be noise.
   const bool has_moved =
       result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved;
-  if (result.cause.kind == Cause::Kind::kEnvironment
-          ? result.verdict != Verdict::kRemoved
-          : has_moved && result.binary_changed.has_value() &&
-                result.cause.kind == Cause::Kind::kUnknown) {
+  const bool is_disputed = has_moved && result.cause.kind == Cause::Kind::kUnknown &&
+                           result.cause.summary != kUnnamedCode;
+  if (is_disputed ||
+      (result.cause.kind == Cause::Kind::kEnvironment && result.verdict != Verdict::kRemoved)) {
     parts.push_back(Shorten(result.cause.summary, 200));
   }
   if (!result.note.empty()) parts.push_back(Shorten(result.note, 160));

@@ -29,12 +29,12 @@ struct PastRun {
 void AddFailures(const Series& series, int end, uint32_t code, SeriesWindow& window) {
   int passes = 0;
   std::vector<const Point*> tried;
-  for (auto point = series.points.rbegin(); point != series.points.rend(); ++point) {
-    if (tried.size() == kNoiseWindow) break;
-    if (point->commit >= end || point->status == RecordStatus::kSkipped) continue;
-    tried.push_back(&*point);
-    passes += point->status == RecordStatus::kOk && code != 0 && point->code == code;
-    window.is_flaky |= point->flaky;
+  for (size_t i = series.points.size(); i-- > 0 && tried.size() < kNoiseWindow;) {
+    const Point& point = series.points[i];
+    if (point.commit >= end || point.status == RecordStatus::kSkipped) continue;
+    tried.push_back(&point);
+    passes += point.status == RecordStatus::kOk && code != 0 && point.code == code;
+    window.is_flaky |= point.flaky;
   }
   for (size_t i = 1; i < tried.size(); ++i) {
     const Point& later = *tried[i - 1];
@@ -46,18 +46,24 @@ void AddFailures(const Series& series, int end, uint32_t code, SeriesWindow& win
   window.has_passed_often = passes >= kPassesOfASoundCase;
 }
 
-// The last timed points of the setup. Those of a busy card count only if their code has no others.
-std::vector<const Point*> RecentPoints(const Series& series, int setup, int end, size_t count) {
+// The last timed points of the run's setup. Beside a calm run, those of a busy card count only if
+// there are no others, or if they alone have the run's code.
+std::vector<const Point*> RecentPoints(const Series& series, const RunPlace& run, int end,
+                                       size_t count) {
   std::vector<const Point*> points;
   std::set<uint32_t> calm_codes;
   for (const std::vector<Point>* list : {&series.other_cards, &series.points}) {
-    for (auto point = list->rbegin(); point != list->rend(); ++point) {
-      if (point->value <= 0 || point->setup != setup || point->commit >= end) continue;
-      points.push_back(&*point);
-      if (!point->busy) calm_codes.insert(point->code);
+    for (const Point& point : *list) {
+      if (point.value <= 0 || point.setup != run.setup || point.commit >= end) continue;
+      points.push_back(&point);
+      if (!point.busy) calm_codes.insert(point.code);
     }
   }
-  std::erase_if(points, [&](const Point* p) { return p->busy && calm_codes.contains(p->code); });
+  if (!run.busy && !calm_codes.empty()) {
+    std::erase_if(points, [&](const Point* point) {
+      return point->busy && (point->code != run.code || calm_codes.contains(run.code));
+    });
+  }
   std::ranges::sort(points, {}, [](const Point* p) { return std::pair(p->commit, p->record); });
   points.erase(points.begin(), points.end() - std::min(count, points.size()));
   return points;
@@ -120,6 +126,25 @@ std::vector<size_t> StepsOfChanges(const std::vector<PastRun>& runs) {
   return steps;
 }
 
+// Where the code is unknown, a step shows only after several values. But two or more at the end
+// that agree, far from all before them, are a level already.
+void AddLastStep(SeriesWindow& window) {
+  constexpr size_t kFewestBefore = 5;
+  constexpr double kLeastDeviations = 6;
+  const std::vector<double> logs = Logarithms(window.times_ns);
+  const size_t start = window.steps.empty() ? 0 : window.steps.back();
+  for (size_t count = 2; count < 5 && start + kFewestBefore + count <= logs.size(); ++count) {
+    const std::vector<double> before(logs.begin() + start, logs.end() - count);
+    const auto [low, high] = std::ranges::minmax(before);
+    const auto [least, most] = std::ranges::minmax(absl::MakeSpan(logs).last(count));
+    const double gap = std::max(least - high, low - most);
+    if (gap <= std::max(kLeastDeviations * NoiseOfNeighbours(before), 2 * (most - least))) continue;
+    window.steps.push_back(logs.size() - count);
+    window.level_count = std::min(window.level_count, count);
+    return;
+  }
+}
+
 class CardBridge {
  public:
   CardBridge(const Series& series, int setup, const std::vector<const Point*>& points) {
@@ -164,14 +189,14 @@ RunPlace PlaceOf(const History& history, const Record& record) {
     return static_cast<int>(std::ranges::find(list, name) - list.begin());
   };
   return {index(history.setups, SetupOf(record)), index(history.cards, record.device.uuid),
-          index(history.drivers, record.driver), CodeOf(record)};
+          index(history.drivers, record.driver), CodeOf(record),
+          record.conditions && record.conditions->other_processes > 0};
 }
 
 SeriesWindow WindowOfRun(const Series& series, int end, const RunPlace& run,
                          const std::optional<RunPlace>& base, size_t size) {
   SeriesWindow window;
-  std::vector<const Point*> points =
-      RecentPoints(series, run.setup, end, std::max(size, kNoiseWindow));
+  std::vector<const Point*> points = RecentPoints(series, run, end, std::max(size, kNoiseWindow));
   if (!points.empty()) {
     OrderByDriver(run.driver, points);
     const Point& last = *points.back();
@@ -190,6 +215,7 @@ SeriesWindow WindowOfRun(const Series& series, int end, const RunPlace& run,
     std::ranges::transform(runs, times.begin(), [](const PastRun& r) { return std::exp(r.log); });
     if (last.code == 0) {
       window = WindowOf(times, size);
+      AddLastStep(window);
     } else {
       window = {.times_ns = times, .steps = StepsOfChanges(runs)};
       window.level_count =

@@ -14,6 +14,7 @@ struct RunPlace {
   int card = 0;
   int driver = 0;
   uint32_t code = 0;
+  bool busy = false;
 };
 
 RunPlace PlaceOf(const History& history, const Record& record);
