@@ -85,6 +85,30 @@ ExitCode CheckChanges(const ChangesFlags& flags, const HistoryChanges& found) {
   return fails ? ExitCode::kCheckFailed : ExitCode::kOk;
 }
 
+bool HasValueOf(ChangeMetric metric, const Series& series) {
+  return std::ranges::any_of(series.points, [&](const Point& point) {
+    if (metric == ChangeMetric::kFailures) return point.status != RecordStatus::kSkipped;
+    if (metric == ChangeMetric::kTime) return series.kind == RecordKind::kRun && point.value > 0;
+    if (series.kind != RecordKind::kCompile) return false;
+    return metric == ChangeMetric::kCompileTime ? point.value > 0 : point.registers >= 0;
+  });
+}
+
+// Empty if the history has something in which a change could show.
+std::string WhyNothingIsJudged(const History& history, const std::set<ChangeMetric>& metrics) {
+  if (history.commits.empty()) {
+    return "no commit is on main; `gridmark history list --branches` shows the branches, and "
+           "`gridmark history add --branch NAME` makes one of them main";
+  }
+  std::vector<std::string> names;
+  for (const ChangeMetric metric : metrics) {
+    const auto has_value = [&](const Series& series) { return HasValueOf(metric, series); };
+    if (std::ranges::any_of(history.series, has_value)) return "";
+    names.emplace_back(ChangeMetricName(metric));
+  }
+  return "main's records are all skips, or say nothing of " + ListSome(names, names.size());
+}
+
 absl::StatusOr<ExitCode> ChangesOfCsv(const ChangesFlags& flags, ChangeOptions options) {
   std::vector<std::string> warnings;
   if (!flags.repository.empty() || flags.compile_time || flags.channel ||
@@ -113,7 +137,12 @@ absl::StatusOr<ExitCode> ChangesOfHistory(const ChangesFlags& flags, ChangeOptio
   HistoryChanges found = FindChanges(history, options);
   found.warnings.insert(found.warnings.end(), warnings.begin(), warnings.end());
   // The check judges all changes, so that running a job again does not make it pass.
-  const ExitCode code = CheckChanges(flags, found);
+  ExitCode code = CheckChanges(flags, found);
+  if (const std::string why = WhyNothingIsJudged(history, options.metrics); !why.empty()) {
+    found.warnings.push_back(absl::StrCat(flags.check ? "the check fails, since " : "",
+                                          "there is nothing to judge: ", why));
+    if (flags.check) code = ExitCode::kCheckFailed;
+  }
   std::vector<std::string> keys;
   if (flags.channel) {
     GM_ASSIGN_OR_RETURN(const std::set<std::string> announced, db.Announced(*flags.channel));
@@ -207,7 +236,8 @@ void AddChangesCommand(CLI::App& history) {
       ->allow_extra_args(false);
   changes.add_flag("--compile-time", flags->compile_time, "The same as --metric compile_time");
   changes.add_flag("--check", flags->check,
-                   "Exit with 1 if a regression lasts, and is neither expected nor fixed");
+                   "Exit with 1 if a regression lasts and is neither expected nor fixed, or if "
+                   "there is nothing to judge");
   changes
       .add_option_function<std::string>(
           "--new", [flags](const std::string& channel) { flags->channel = channel; },

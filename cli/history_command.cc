@@ -19,9 +19,13 @@ struct HistoryFlags {
 };
 
 absl::StatusOr<ExitCode> Add(const HistoryFlags& flags) {
-  // With --branch alone, it only tells the history which branch is main.
-  if (flags.files.empty() && flags.placement.main_branch.empty())
-    return BadInput("FILE is required");
+  // Without files, it only tells the history which branch is main, or what a repository says now.
+  const Placement& placement = flags.placement;
+  const bool may_create = !flags.files.empty() || !placement.main_branch.empty();
+  if (!may_create && placement.repository.empty())
+    return BadInput("FILE is required, unless --repo or --branch is given");
+  if (flags.files.empty() && (!flags.commit.empty() || !placement.on_branch.empty()))
+    return BadInput("FILE is required with --commit and --on-branch");
   std::vector<HistoryEntry> entries;
   for (const std::string& file : flags.files) {
     GM_ASSIGN_OR_RETURN(std::vector<Record> records, ReadResultFiles({file}));
@@ -32,9 +36,10 @@ absl::StatusOr<ExitCode> Add(const HistoryFlags& flags) {
       entries.push_back(*std::move(entry));
     }
   }
-  GM_ASSIGN_OR_RETURN(HistoryDb db, HistoryDb::OpenOrCreate(flags.database));
+  GM_ASSIGN_OR_RETURN(HistoryDb db, may_create ? HistoryDb::OpenOrCreate(flags.database)
+                                               : HistoryDb::Open(flags.database));
   std::vector<std::string> warnings;
-  GM_ASSIGN_OR_RETURN(const int64_t added, db.AddAt(entries, flags.placement, warnings));
+  GM_ASSIGN_OR_RETURN(const int64_t added, db.AddAt(entries, placement, warnings));
   PrintWarnings(warnings);
   const int64_t known = std::ssize(entries) - added;
   if (flags.format == OutputFormat::kJson) {

@@ -50,6 +50,7 @@ gridmark_library(results
     history/internal/series_table.cc
     history/internal/split.cc
     history/internal/steps.cc
+    history/internal/store/aliases.cc
     history/internal/store/entry_writer.cc
     history/internal/store/follow_repository.cc
     history/internal/store/git.cc

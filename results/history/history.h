@@ -51,6 +51,8 @@ struct Point {
   int registers = -1;
   int spill_bytes = -1;
   int64_t binary_bytes = -1;
+
+  bool too_large = false;  // It was skipped because it did not fit into the device.
 };
 
 struct Series {

@@ -5,8 +5,10 @@
 #include <fstream>
 
 #include "results/history/internal/history_tables.h"
+#include "results/history/internal/store/aliases.h"
 #include "results/history/internal/store/follow_repository.h"
 #include "results/history/internal/store/history_reader.h"
+#include "results/history/internal/store/point_table.h"
 #include "results/history/internal/store/record_table.h"
 #include "results/history/internal/store/schema.h"
 #include "results/outcome.h"
@@ -32,6 +34,20 @@ bool MigrateInPlace(SQLite::Database& database) {
   }
 }
 
+// Schema 1 kept each name of a commit apart. A file that cannot be written is read as it is.
+void JoinAliasesIfPossible(SQLite::Database& database) {
+  try {
+    if (const SQLite::Transaction reading(database);
+        !store::HasAliases(store::ReadLineage(database)))
+      return;
+    SQLite::Transaction transaction(database, kWrites);
+    store::JoinAliases(database, store::ReadLineage(database));
+    transaction.commit();
+  } catch (const SQLite::Exception&) {
+    return;
+  }
+}
+
 std::shared_ptr<SQLite::Database> MigratedCopy(SQLite::Database& database) {
   // A database with no name is a temporary file.
   auto copy = std::make_shared<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
@@ -40,6 +56,7 @@ std::shared_ptr<SQLite::Database> MigratedCopy(SQLite::Database& database) {
   }
   store::Configure(*copy);
   MigrateInPlace(*copy);
+  JoinAliasesIfPossible(*copy);
   return copy;
 }
 
@@ -74,13 +91,26 @@ absl::Status PutOnBranch(absl::Span<const HistoryEntry> entries, const Placement
   for (const HistoryEntry& entry : entries) names.insert(entry.commit);
   if (names.contains(base)) return BadInput("the commit ", base, " cannot be its own merge base");
   for (store::StoredCommit& commit : lineage.commits) {
-    if (!names.contains(commit.name)) continue;
+    const auto is_its = [&](const std::string& name) {
+      return store::NameOneCommit(commit.name, name) || store::NameOneCommit(commit.hash, name);
+    };
+    if (std::ranges::none_of(names, is_its)) continue;
     commit.off_main = !is_main;
     commit.branch = is_main ? "" : branch;
     if (is_main || !base.empty()) commit.merge_base = base;
   }
   store::MatchCommitsToLine(lineage);
   return absl::OkStatus();
+}
+
+// What was stored as a branch's is main's, once that branch is said to be main.
+void AdoptBranch(const std::string& branch, store::Lineage& lineage) {
+  for (store::StoredCommit& commit : lineage.commits) {
+    if (commit.branch != branch) continue;
+    commit.off_main = false;
+    commit.branch.clear();
+    commit.merge_base.clear();
+  }
 }
 
 // The commit that is to be judged, with the lineage brought up to date. If it has no records, it is
@@ -97,7 +127,7 @@ absl::StatusOr<store::StoredCommit> PlaceJudged(const std::string& name,
     });
   }
   const size_t index = found - commits.begin();
-  if (found == commits.end()) commits.push_back({.name = name});
+  if (found == commits.end()) commits.push_back({.name = name, .is_new = true});
   if (!repository.empty()) {
     GM_ASSIGN_OR_RETURN(const store::Git git, store::Git::Open(repository));
     if (commits[index].key == 0) commits[index].hash = git.Resolve(name);
@@ -129,6 +159,7 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   if (record.kind == RecordKind::kCompile && !record.cached) point.value = CompileTimeOf(record);
   point.code = CodeOf(record);
   point.flaky = IsFlaky(record);
+  point.too_large = record.status == RecordStatus::kSkipped && record.skip_reason == kSkipTooLarge;
   point.busy = record.conditions && record.conditions->other_processes.value_or(0) > 0;
   if (record.compile && record.status == RecordStatus::kOk) {
     point.registers = 0;
@@ -175,6 +206,7 @@ absl::StatusOr<HistoryDb> HistoryDb::Connect(const std::string& file, const std:
       is_writable = false;
     }
     if (is_writable) {
+      JoinAliasesIfPossible(*db.database_);
       ShrinkIfPossible(*db.database_);
     } else {
       db.database_->exec("PRAGMA query_only = ON");
@@ -221,8 +253,12 @@ absl::StatusOr<int64_t> HistoryDb::AddAt(absl::Span<const HistoryEntry> entries,
                                          std::vector<std::string>& warnings) {
   return Guarded(label_, [&]() -> absl::StatusOr<int64_t> {
     SQLite::Transaction transaction(*database_, kWrites);
+    const int64_t last_key = database_->execAndGet("SELECT max(key) FROM commits").getInt64();
     const int64_t added = InsertEntries(*database_, entries);
     store::Lineage lineage = store::ReadLineage(*database_);
+    for (store::StoredCommit& commit : lineage.commits) commit.is_new = commit.key > last_key;
+    if (!placement.main_branch.empty() && placement.main_branch != lineage.branch)
+      AdoptBranch(placement.main_branch, lineage);
     if (!placement.main_branch.empty() && placement.repository.empty()) {
       lineage.branch = placement.main_branch;
       lineage.source = store::BranchSource::kTold;
@@ -236,9 +272,9 @@ absl::StatusOr<int64_t> HistoryDb::AddAt(absl::Span<const HistoryEntry> entries,
       GM_ASSIGN_OR_RETURN(const store::Git git, store::Git::Open(placement.repository));
       GM_RETURN_IF_ERROR(store::FollowRepository(git, placement.main_branch, lineage, warnings));
     }
-    store::WriteLineage(*database_, lineage);
+    const int64_t known = store::JoinAliases(*database_, std::move(lineage));
     transaction.commit();
-    return added;
+    return added - known;
   });
 }
 
@@ -334,9 +370,14 @@ absl::StatusOr<std::vector<Record>> HistoryDb::RecordsAt(
     for (size_t i = lineage.commits.size(); i-- > 0;) {
       if (!searched.contains(lineage.commits[i].key)) others.push_back(lineage.commits[i].key);
     }
+    std::set<int64_t> own;
+    for (const store::PointRow& row : store::PointTable(*database_).RowsOf(found->key))
+      own.insert(row.point.record);
     std::vector<Record> records;
     for (const int64_t key : store::RecordKeysAt(*database_, found->key, earlier, others)) {
       records.push_back(records_->Parsed(key));
+      // Under two names, they would not count as repeats.
+      if (own.contains(key)) records.back().commit = found->name;
     }
     return records;
   });

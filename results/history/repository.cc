@@ -8,7 +8,8 @@ absl::Status PlaceCommits(const std::filesystem::path& repository, std::vector<C
                           std::vector<std::string>& warnings) {
   store::Lineage lineage;
   for (const Commit& commit : commits) {
-    lineage.commits.push_back({.key = std::ssize(lineage.commits) + 1, .name = commit.name});
+    lineage.commits.push_back(
+        {.key = std::ssize(lineage.commits) + 1, .name = commit.name, .is_new = true});
   }
   GM_ASSIGN_OR_RETURN(const store::Git git, store::Git::Open(repository));
   GM_RETURN_IF_ERROR(store::FollowRepository(git, /*branch=*/"", lineage, warnings));

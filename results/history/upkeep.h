@@ -33,7 +33,8 @@ struct RecordChoice {
 struct PruneRules {
   std::optional<int64_t> remove_before;
   std::optional<int64_t> remove_branches_before;
-  // Each case keeps its last records of each day, and a commit with a mark keeps all.
+  // Each case keeps its last records of each day, and those around its changes. A commit with a
+  // mark, or next to a change, keeps all.
   std::optional<int64_t> thin_before;
   // A record keeps its median and that one's interval.
   std::optional<int64_t> drop_samples_before;

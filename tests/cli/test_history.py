@@ -60,6 +60,40 @@ def test_a_later_schema_is_refused_and_left_alone():
     assert Path("h.db").read_bytes() == before
 
 
+def skip(commit, reason, code):
+    return record(
+        "a", commit, 0, status="skipped", skip_reason=reason, samples_ns=[], binary_hash=code
+    )
+
+
+def test_a_case_that_stops_fitting_is_an_alert_until_it_fits_again():
+    def failures(records, code):
+        gridmark("history", "add", "h.db", write_records("r.jsonl", records))
+        return gridmark_json("history", "changes", "h.db", "--check", code=code)["failures"]
+
+    never = [skip(i, "too_large", "huge") for i in range(5)]
+    assert failures([*never, record("a", 5, 1000, binary_hash="old")], 0) == []
+    assert not failures([skip(6, "too_large", "new")], 0)[0]["alert"]
+    (failure,) = failures([skip(7, "too_large", "new"), skip(7, "no_device", "new")], 1)
+    assert (failure["commit"], failure["cause"]["kind"]) == ("c6", "code")
+    assert "no longer fits" in failure["cause"]["summary"]
+    assert len(failures([skip(8, "unchanged", "old")], 0)) == 2
+
+
+@pytest.mark.parametrize(
+    "one,add_flags,flags,why",
+    [
+        (record("a", 0, 5), ["--on-branch", "fix"], [], "no commit is on main"),
+        (skip(0, "no_device", "x"), [], [], "skips"),
+        (record("a", 0, 5), [], ["--metric", "spills"], "nothing of spills"),
+    ],
+)
+def test_a_check_of_nothing_fails(one, add_flags, flags, why):
+    gridmark("history", "add", "h.db", write_records("r.jsonl", [one]), *add_flags)
+    assert why in gridmark("history", "changes", "h.db", *flags).stderr
+    assert why in gridmark("history", "changes", "h.db", *flags, "--check", code=1).stderr
+
+
 def test_a_repository_decides_the_order():
     call("git", "init", "-q", "repo")
     git = ["git", "-C", "repo", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]

@@ -140,6 +140,102 @@ def test_the_merge_that_github_tests_is_not_mains(line):
     assert (main(), others()) == (line, {merge: ("pull/7", line[4])})
 
 
+def request(start, *options):
+    """Two commits on the branch `pr`, and a clone of that alone."""
+    git("checkout", "-q", "-b", "pr", start)
+    commits = commit("One"), commit("Two")
+    git("checkout", "-q", "main")
+    call(
+        "git",
+        "clone",
+        "-q",
+        "--single-branch",
+        "-b",
+        "pr",
+        *options,
+        f"file://{os.getcwd()}/repo",
+        "job",
+    )
+    return commits
+
+
+@pytest.mark.parametrize("options", [["--depth=1"], ["--depth=4"], []], ids=str)
+@pytest.mark.parametrize("start", [2, 5])
+@pytest.mark.parametrize("flags", [(), ("--repo", "repo")], ids=["unplaced", "placed"])
+def test_a_clone_without_main_does_not_take_the_history_over(line, flags, start, options):
+    add(*reversed(line), flags=flags)
+    _, head = request(line[start], *options)
+    compared = gridmark("compare", "h.db", records(head, ns=2000), "--repo", "job", code=1)
+    for result in (compared, add(head, flags=("--repo", "job"))):
+        assert "git fetch origin main:" in result.stderr
+    # The request's own parent is no merge base.
+    base = "" if options == ["--depth=1"] else line[start]
+    assert (main(), others()) == (line, {head: ("pr", base)})
+    assert {row["branch"] for row in listed()} == {"main", "pr"}
+    gridmark("history", "add", "h.db", "--repo", "repo")
+    assert (main(), others()) == (line, {head: ("pr", line[start])})
+
+
+@pytest.mark.parametrize("start", [2, 5])
+def test_a_head_that_stood_in_for_main_is_not_remembered(line, start):
+    _, head = request(line[start], "--depth=1")
+    assert "HEAD stands in" in add(head, flags=("--repo", "job")).stderr
+    assert listed()[0]["branch"] == "main"
+    add(*line)
+    assert (main(), others()) == (line, {head: ("pr", line[start])})
+
+
+def test_a_detached_head_does_not_extend_main_for_good(line):
+    add(*line)
+    first, _ = request(line[5])
+    flags = checkout("bare", first, "refs/job")
+    assert "--on-branch" in add(first, flags=flags).stderr
+    add(line[0])
+    assert (main(), others()) == (line, {first: ("pr", line[5])})
+
+
+def test_a_main_of_another_name_is_named_once(line):
+    git("branch", "-m", "trunk")
+    add(*line[:2])
+    add(line[2])
+    assert main() == line[:3]
+    line.append(commit("Later"))
+    flags = checkout("job", line[-1], "refs/remotes/origin/trunk")
+    assert "--branch" in add(line[-1], flags=flags).stderr
+    gridmark("history", "add", "h.db", "--branch", "trunk")
+    assert others() == {}
+
+
+def test_adding_no_files_needs_a_history_and_something_to_tell_it(line):
+    gridmark("history", "add", "h.db", "--repo", "repo", code=2)
+    add(*line, flags=())
+    gridmark("history", "add", "h.db", code=2)
+    gridmark("history", "add", "h.db", "--repo", "repo", "--on-branch", "fix", code=2)
+    gridmark("history", "add", "h.db", "--repo", "repo")
+    assert main() == line
+
+
+@pytest.mark.parametrize("flags", [(), ("--repo", "repo")], ids=["alone", "repository"])
+@pytest.mark.parametrize("digits", [(7, 40), (40, 9)])
+def test_a_short_and_a_whole_hash_are_one_commit(line, digits, flags):
+    first, second = (line[5][:count] for count in digits)
+    add(first, flags=flags)
+    add(second.upper(), flags=flags)
+    assert gridmark_json("history", "add", "h.db", "r.jsonl", *flags) == {"added": 0, "known": 1}
+    assert [(c["commit"], c["runs"], c["records"]) for c in listed()] == [(first, 2, 2)]
+    assert listed("--commit", second) == listed()
+
+
+def test_a_tag_joins_its_commit_with_its_marks(line):
+    git("tag", "v1", line[5])
+    add(line[5], "v1", flags=())
+    gridmark("history", "expect", "h.db", "v1", "--note", "meant")
+    gridmark("history", "add", "h.db", "--repo", "repo")
+    assert [(c["commit"], c["records"]) for c in listed()] == [(line[5], 2)]
+    (mark,) = gridmark_json("history", "mark", "h.db", line[5], "--state", "fixed")["marks"]
+    assert mark["note"] == "meant"
+
+
 def test_a_history_with_nothing_on_main_says_so(line):
     git("checkout", "-q", "-b", "develop")
     assert "no commit of the history is on main" in add(commit("One")).stderr
@@ -169,7 +265,7 @@ def test_commits_far_apart_in_a_long_history_are_placed():
     tip, near, middle, old = git(
         "rev-parse", *(f"trunk~{n}" for n in (0, 2000, 6000, 12000))
     ).split()
-    add(tip)
+    add(tip, flags=("--repo", "repo", "--branch", "trunk"))
     add(old)
     assert (main(), listed()[1]["unmeasured_count"]) == ([old, tip], 11999)
     assert os.path.getsize("h.db") < 300_000

@@ -141,6 +141,35 @@ def test_thinning_keeps_each_days_last_and_what_is_marked():
     assert kept()[-1] == ("c49", "a")
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"samples_ns": [1300] * 3},
+        {"status": "crash"},
+        {"status": "skipped", "skip_reason": "too_large"},
+    ],
+    ids=["slow", "crash", "too_large"],
+)
+@pytest.mark.parametrize("end", [42, 96], ids=["undone", "open"])
+def test_thinning_leaves_each_change_at_its_commit(changed, end):
+    add(
+        record("a", i, 1000, binary_hash="old")
+        | (changed | {"binary_hash": "new"} if 30 <= i < end else {})
+        for i in range(96)
+    )
+
+    def changes(*flags):
+        report = gridmark_json("history", "changes", "h.db", *flags)
+        return [(c["commit"], c["alert"]) for c in report["changes"] + report["failures"]]
+
+    before = changes("--new")
+    assert ("c30", end == 96) in before
+    assert (
+        gridmark_json("history", "prune", "h.db", "--thin-older-than", "2026-02-01")["commits"] > 75
+    )
+    assert (changes(), changes("--new")) == (before, [])
+
+
 def test_dropping_samples_keeps_the_summary():
     records = [record("a", i, 0, samples_ns=[10, 20, 30, 40]) for i in range(2)]
     add(records)
@@ -216,6 +245,22 @@ def test_a_released_history_migrates_whole_and_shrinks():
     assert add(map(json.loads, texts))["added"] == 0
     assert gridmark_json("leaderboard", "h.db")["boards"][0]["entries"][0]["user"] == "first"
     assert "meant" in Path("h.db").read_bytes().decode(errors="replace")
+
+
+def test_a_migration_joins_the_names_of_a_commit_and_sees_what_no_longer_fits():
+    released_history(5)
+    whole = hashlib.sha1(b"").hexdigest()
+    with contextlib.closing(sqlite3.connect("h.db")) as database, database:
+        database.executemany(
+            "UPDATE commits SET name = ? WHERE key = ?", [(whole, 4), (whole[:7], 5)]
+        )
+        database.execute(
+            "UPDATE records SET json = json_set(json, '$.status', 'skipped', '$.skip_reason', "
+            "'too_large') WHERE json ->> 'kind' = 'run' AND json ->> 'commit' NOT IN ('c4', 'c5')"
+        )
+    assert gridmark_json("history", "list", "h.db")["commits"][0]["records"] == 4
+    (failure,) = gridmark_json("history", "changes", "h.db", "--check", code=1)["failures"]
+    assert failure["commit"] == "c3"
 
 
 def test_a_killed_migration_loses_nothing():

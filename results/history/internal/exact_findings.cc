@@ -17,11 +17,17 @@ int64_t CountOf(const Point& point, ChangeMetric metric) {
 class FailureFinder {
  public:
   FailureFinder(const History& history, const Series& series) : history_(history), series_(series) {
+    const Point* passed = nullptr;
     for (const Point& point : series.points) {
-      if (point.status == RecordStatus::kSkipped) continue;
+      // A case that has never fitted has lost nothing. With the code that passed, it fits again.
+      const bool outgrew = point.too_large && passed != nullptr;
+      const bool fits_again = point.unchanged && passed != nullptr && tried_.back()->too_large &&
+                              point.code == passed->code;
+      if (point.status == RecordStatus::kSkipped && !outgrew && !fits_again) continue;
+      if (point.status == RecordStatus::kOk) passed = &point;
       // A wrong result stands even if another try passed.
-      const bool fails =
-          IsFailure(point.status) && (!point.flaky || point.status == RecordStatus::kWrongResult);
+      const bool fails = outgrew || (IsFailure(point.status) &&
+                                     (!point.flaky || point.status == RecordStatus::kWrongResult));
       if (fails && !runs_.empty() && runs_.back().fails && runs_.back().end == tried_.size()) {
         ++runs_.back().end;
       } else if (fails || point.flaky) {
@@ -67,9 +73,13 @@ class FailureFinder {
     size_t size() const { return end - begin; }
   };
 
+  static void AddRemark(const char* remark, SeriesChange& change) {
+    absl::StrAppend(&change.cause.summary, change.cause.summary.empty() ? "" : "; ", remark);
+  }
+
   static void Excuse(const char* reason, SeriesChange& change) {
     change.excused = true;
-    absl::StrAppend(&change.cause.summary, change.cause.summary.empty() ? "" : "; ", reason);
+    AddRemark(reason, change);
   }
 
   bool CodeDiffers(size_t i) const {
@@ -139,6 +149,7 @@ class FailureFinder {
     } else if (from.code != 0 && from.code == to.code) {
       change.cause.summary = "the code did not change";
     }
+    if (to.too_large) AddRemark("it no longer fits", change);
     return {change};
   }
 
@@ -190,8 +201,9 @@ void AddCountFindings(const Series& series, ChangeMetric metric, double min_step
 }
 
 void AddFailureFindings(const History& history, const Series& series, SeriesFindings& findings) {
-  if (std::ranges::any_of(
-          series.points, [](const Point& point) { return point.flaky || IsFailure(point.status); }))
+  if (std::ranges::any_of(series.points, [](const Point& point) {
+        return point.flaky || point.too_large || IsFailure(point.status);
+      }))
     FailureFinder(history, series).AddTo(findings);
 }
 

@@ -202,6 +202,20 @@ void EntryWriter::Rewrite(int64_t commit_key, const Filter& keeps, bool drops_sa
   }
 }
 
+int64_t EntryWriter::Move(int64_t commit_key, const std::string& name) {
+  std::map<int64_t, std::vector<PointRow>> runs;
+  for (const Slice& slice : points_.SlicesOf(commit_key)) points_.Read(slice, runs[slice.run]);
+  int64_t known = 0;
+  for (const auto& [run, rows] : runs) {
+    std::vector<HistoryEntry> entries;
+    for (const PointRow& row : rows)
+      entries.emplace_back(StoredEntry(records_.Parsed(row.point.record), row.time)).commit = name;
+    known += std::ssize(entries) - Insert(entries);
+  }
+  Rewrite(commit_key, [](int64_t, const PointRow&) { return false; }, /*drops_samples=*/false);
+  return known;
+}
+
 void EntryWriter::Finish() {
   SQLite::Statement update(
       database_,

@@ -28,6 +28,10 @@ class EntryWriter {
   using Filter = std::function<bool(int64_t run, const PointRow&)>;
   void Rewrite(int64_t commit_key, const Filter& keeps, bool drops_samples);
 
+  // Gives a commit's runs to the commit `name`, and deletes it. Returns how many of its records
+  // that had already.
+  int64_t Move(int64_t commit_key, const std::string& name);
+
   // Call it before the transaction is committed.
   void Finish();
 

@@ -55,8 +55,10 @@ Splice SpliceOf(const Line& stored, const Line& chain, bool may_rewind) {
   }
   const LineCommit& tip = chain.back();
   splice.is_joined = after > 0;
-  if (index.contains(tip.hash)) {
-    splice.tail = may_rewind ? stored.size() : after;
+  if (may_rewind) {
+    splice.tail = stored.size();
+  } else if (index.contains(tip.hash)) {
+    splice.tail = after;
   } else if (const auto child = std::ranges::find(stored, tip.hash, &LineCommit::parent);
              child != stored.end() && child >= stored.begin() + static_cast<ptrdiff_t>(after)) {
     splice.tail = child - stored.begin();
@@ -131,16 +133,14 @@ class Follower {
       : git_(git), refs_(std::move(refs)), tip_(std::move(tip)), lineage_(lineage) {}
 
   absl::Status Follow(std::vector<std::string>& warnings) {
-    GM_RETURN_IF_ERROR(FindOpenCommits());
     const Line before = lineage_.line;
-    size_t first = 0;
-    do {
-      const size_t count = std::min(open_.size() - first, kMostHashesAtOnce);
-      GM_RETURN_IF_ERROR(WalkFarEnough(absl::MakeSpan(open_).subspan(first, count)));
-      first += count;
-    } while (first < open_.size());
+    GM_RETURN_IF_ERROR(ReadOpenCommits());
     GM_RETURN_IF_ERROR(CheckProject(before));
-    NoteLeavers(before, warnings);
+    if (tip_.hash.empty() || tip_.is_guess) warnings.push_back(LackOfMain());
+    if (tip_.is_guess && lineage_.source == BranchSource::kNone)
+      lineage_.source = BranchSource::kCheckedOut;
+    // Those that have left main need a place too.
+    if (NoteLeavers(before, warnings)) GM_RETURN_IF_ERROR(ReadOpenCommits());
     MatchCommitsToLine(lineage_);
     PlaceOpenCommits();
     WarnOfStrays(warnings);
@@ -148,6 +148,27 @@ class Follower {
   }
 
  private:
+  absl::Status ReadOpenCommits() {
+    open_.clear();
+    GM_RETURN_IF_ERROR(FindOpenCommits());
+    size_t first = 0;
+    do {
+      const size_t count = std::min(open_.size() - first, kMostHashesAtOnce);
+      GM_RETURN_IF_ERROR(WalkFarEnough(absl::MakeSpan(open_).subspan(first, count)));
+      first += count;
+    } while (first < open_.size());
+    return absl::OkStatus();
+  }
+
+  std::string LackOfMain() const {
+    const bool is_named = !lineage_.branch.empty();
+    const std::string name = is_named ? lineage_.branch : "main";
+    return absl::StrCat(git_.path().string(), " has no branch ", name, is_named ? "" : " or master",
+                        tip_.is_guess ? ", so its HEAD stands in for now" : "",
+                        "; fetch it with `git fetch origin ", name, ":refs/remotes/origin/", name,
+                        "`, or name main's branch with `gridmark history add --branch NAME`");
+  }
+
   // Finds the commits whose place is not settled. A recent branch's is not, since main may yet be
   // fast-forwarded to one of its ancestors.
   absl::Status FindOpenCommits() {
@@ -243,8 +264,9 @@ class Follower {
                     "; is it a shallow clone, or another project's?");
   }
 
-  // A commit that was force-pushed away becomes a branch of the last one that stayed.
-  void NoteLeavers(const Line& before, std::vector<std::string>& warnings) {
+  // A commit that was force-pushed away becomes a branch of the last one that stayed. Returns
+  // whether there is any.
+  bool NoteLeavers(const Line& before, std::vector<std::string>& warnings) {
     const LineIndex index = IndexOfLine(lineage_.line);
     absl::flat_hash_map<std::string, std::string> bases;
     std::string_view stayed;
@@ -263,9 +285,10 @@ class Follower {
       commit.merge_base = bases[commit.hash];
       left.push_back(commit.name);
     }
-    if (left.empty()) return;
+    if (left.empty()) return false;
     warnings.push_back(absl::StrCat("the commits ", ListSome(left, kMostNamesListed),
                                     " are no longer on main, and count as a branch's"));
+    return true;
   }
 
   // The branch of each commit off the line that a branch's tip or a merge leads to.
@@ -291,30 +314,49 @@ class Follower {
     return names;
   }
 
+  // Whether a commit off the line may be one of main's that the clone cannot connect to it.
+  bool MayBeMains(const Ancestry& ancestry) const {
+    const Line& line = lineage_.line;
+    if (tip_.hash.empty() && (ancestry.base < 0 || ancestry.base + 1 == std::ssize(line)))
+      return true;
+    if (ancestry.base >= 0) return IsBreakBefore(line, ancestry.base + 1);
+    return git_.is_shallow() &&
+           (!ancestry.unseen.empty() || line.empty() || !line[0].parent.empty());
+  }
+
+  // For a commit with no ancestor on the line: the newest that has records and counts as main's.
+  std::string MeasuredAncestorOf(const std::string& hash) const {
+    absl::flat_hash_map<int64_t, std::string_view> hashes;
+    for (const StoredCommit& commit : lineage_.commits) {
+      if (!commit.is_new) hashes[commit.key] = commit.hash;
+    }
+    const std::vector<Commit> main = MainCommits(lineage_);
+    LineIndex index;
+    for (int i = 0; i < std::ssize(main); ++i) index[hashes[main[i].key]] = i;
+    const int base = AncestryOf(graph_, index, hash).base;
+    return base < 0 ? "" : std::string(hashes[main[base].key]);
+  }
+
   void PlaceOpenCommits() {
     const Line& line = lineage_.line;
     const LineIndex index = IndexOfLine(line);
     const auto names = BranchNames(index);
     for (StoredCommit* commit : open_) {
       if (index.contains(commit->hash)) continue;
+      // A clone without main cannot tell that one of main's commits is not.
+      if (tip_.hash.empty() && !commit->is_new && !commit->off_main) continue;
       const Ancestry ancestry = AncestryOf(graph_, index, commit->hash);
       const auto name = names.find(commit->hash);
-      // It may be one of main's that a shallow clone cannot connect to the line.
-      const bool may_be_main = ancestry.base >= 0
-                                   ? IsBreakBefore(line, ancestry.base + 1)
-                                   : git_.is_shallow() && (!ancestry.unseen.empty() ||
-                                                           line.empty() || !line[0].parent.empty());
-      if (may_be_main && !commit->off_main && name == names.end() &&
+      if (MayBeMains(ancestry) && !commit->off_main && name == names.end() &&
           !IsTestMerge(graph_.at(commit->hash))) {
         continue;
       }
       commit->off_main = true;
       if (commit->branch.empty() && name != names.end()) commit->branch = name->second;
-      if (ancestry.base >= 0) {
-        commit->merge_base = line[ancestry.base].hash;
-      } else if (commit->merge_base.empty()) {
-        commit->merge_base = ancestry.unseen;
-      }
+      if (ancestry.base >= 0) commit->merge_base = line[ancestry.base].hash;
+      if (commit->merge_base.empty() && commit->is_new)
+        commit->merge_base = MeasuredAncestorOf(commit->hash);
+      if (commit->merge_base.empty()) commit->merge_base = ancestry.unseen;
     }
   }
 
@@ -334,6 +376,11 @@ class Follower {
       }
     }
     if (unplaced.empty()) return;
+    if (tip_.hash.empty()) {
+      return warnings.push_back(absl::StrCat(
+          "the commits ", ListSome(unplaced, kMostNamesListed),
+          " count as main's and are ordered by their timestamps; add a branch's with --on-branch"));
+    }
     warnings.push_back(absl::StrCat(
         git_.path().string(), " lacks the commits ", ListSome(unplaced, kMostNamesListed),
         git_.is_shallow() ? " or their ancestors" : "", ", which are ordered by their timestamps"));

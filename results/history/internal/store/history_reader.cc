@@ -22,7 +22,7 @@ Point MergeRows(std::span<const PointRow> rows) {
     return std::tuple(point.status == RecordStatus::kWrongResult,
                       point.status != RecordStatus::kSkipped,
                       point.value > 0 || point.status != RecordStatus::kOk, point.unchanged,
-                      row.time, point.record);
+                      point.too_large, row.time, point.record);
   };
   Point merged = std::ranges::max(rows, {}, rank).point;
   std::vector<double> values;

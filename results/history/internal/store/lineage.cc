@@ -11,8 +11,6 @@
 namespace gridmark::store {
 namespace {
 
-// Git abbreviates to no fewer digits unless it is asked to. Shorter names may be a build's number.
-constexpr size_t kUsualAbbreviation = 7;
 // People look through about this many commits for a cause, and bisect a longer range.
 constexpr int kMostUnmeasuredNamed = 20;
 // Every command reads the line, and one measured release can make it 500,000 commits long. So of a
@@ -110,20 +108,26 @@ size_t CountBeforePlace(const Lineage& lineage, const std::vector<Commit>& main,
          main.begin();
 }
 
-size_t CountUpToMergeBase(const Lineage& lineage, const std::vector<Commit>& main,
-                          const StoredCommit& commit, std::vector<std::string>& warnings) {
-  const LineIndex index = IndexOfLine(lineage.line);
-  std::string base = commit.merge_base;
-  // A shallow clone may have seen only as far as an earlier commit of the same branch.
+// A shallow clone may have seen only as far as an earlier commit of the same branch, whose base
+// then replaces `base`. Returns main's commit that it is in the end, if that has records.
+const StoredCommit* FollowToMain(const Lineage& lineage, std::string& base) {
   for (size_t steps = 0; steps < lineage.commits.size() && !base.empty(); ++steps) {
     const auto stored = std::ranges::find_if(lineage.commits, [&](const StoredCommit& other) {
       return other.key != 0 && (NameOneCommit(other.name, base) || other.hash == base);
     });
     if (stored == lineage.commits.end()) break;
-    if (!stored->off_main)
-      return std::ranges::find(main, stored->key, &Commit::key) - main.begin() + 1;
+    if (!stored->off_main) return &*stored;
     base = stored->merge_base;
   }
+  return nullptr;
+}
+
+size_t CountUpToMergeBase(const Lineage& lineage, const std::vector<Commit>& main,
+                          const StoredCommit& commit, std::vector<std::string>& warnings) {
+  const LineIndex index = IndexOfLine(lineage.line);
+  std::string base = commit.merge_base;
+  if (const StoredCommit* stored = FollowToMain(lineage, base))
+    return std::ranges::find(main, stored->key, &Commit::key) - main.begin() + 1;
   const int place = PlaceOnLine(lineage.line, index, base);
   if (place < 0) {
     warnings.push_back(absl::StrCat("the merge base of ", ShortHash(commit.name),
@@ -169,6 +173,7 @@ Lineage ReadLineage(const SQLite::Database& database) {
       row.executeStep()) {
     lineage.branch = row.getColumn(0).getString();
     lineage.source = static_cast<BranchSource>(row.getColumn(1).getInt());
+    if (lineage.source == BranchSource::kCheckedOut) lineage.branch.clear();
   }
   int64_t next_place = 0;
   for (SQLite::Statement row(
@@ -215,8 +220,8 @@ void MatchCommitsToLine(Lineage& lineage) {
         PlaceOnLine(lineage.line, index, commit.hash.empty() ? commit.name : commit.hash);
     if (place < 0) continue;
     const LineCommit& own = lineage.line[place];
-    commit = {commit.key, commit.name, commit.time, commit.position, own.hash,
-              false,      "",          "",          own.subject,     own.author};
+    commit = {commit.key, commit.name, commit.time, commit.position, own.hash,     false,
+              "",         "",          own.subject, own.author,      commit.is_new};
   }
 }
 
@@ -247,6 +252,14 @@ std::vector<Commit> MainCommits(const Lineage& lineage) {
     last = place;
   }
   return std::move(history.commits);
+}
+
+std::string KnownMergeBase(const Lineage& lineage, const LineIndex& index,
+                           const StoredCommit& commit) {
+  std::string base = commit.merge_base;
+  // Where no repository has seen the commit, the user has named its base.
+  if (commit.hash.empty() || index.contains(base)) return base;
+  return FollowToMain(lineage, base) != nullptr || index.contains(base) ? base : "";
 }
 
 size_t CountBefore(const Lineage& lineage, const std::vector<Commit>& main,

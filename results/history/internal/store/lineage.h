@@ -14,6 +14,9 @@
 
 namespace gridmark::store {
 
+// Git abbreviates to no fewer digits unless it is asked to. Shorter names may be a build's number.
+inline constexpr size_t kUsualAbbreviation = 7;
+
 // A commit of main's line, measured or not.
 struct LineCommit {
   std::string hash;
@@ -43,15 +46,19 @@ struct StoredCommit {
   int64_t position = -1;  // In the order that schema 1 stored.
   std::string hash;       // Empty until a repository has told it.
   bool off_main = false;
-  std::string branch;      // Empty if its name is not known.
-  std::string merge_base;  // The newest of main's commits that it descends from, if that is known.
+  std::string branch;  // Empty if its name is not known.
+  // The newest of main's commits that it descends from or, failing that, the first ancestor that a
+  // shallow clone lacked. KnownMergeBase tells them apart.
+  std::string merge_base;
   std::string subject;
   std::string author;
+  bool is_new = false;  // It is being added or judged now. This is not stored.
 
   bool operator==(const StoredCommit&) const = default;
 };
 
-// How the name of main's branch was found. A surer way replaces a less sure one.
+// How the name of main's branch was found. A surer way replaces a less sure one. With kCheckedOut
+// there is no name, and the line is only that of some clone's HEAD.
 enum class BranchSource { kNone, kCheckedOut, kDefault, kTold };
 
 struct Lineage {
@@ -73,6 +80,10 @@ void MatchCommitsToLine(Lineage& lineage);
 
 // Main's commits that have records, the oldest first.
 std::vector<Commit> MainCommits(const Lineage& lineage);
+
+// The merge base of a commit off main, or nothing if no clone has reached it yet.
+std::string KnownMergeBase(const Lineage& lineage, const LineIndex& index,
+                           const StoredCommit& commit);
 
 // How many of `main`, which MainCommits gave, precede `commit`. `warnings` says if its own base has
 // no records or is not known.

@@ -29,6 +29,7 @@ std::vector<ListedCommit> AllCommits(const Lineage& lineage) {
   std::vector<StoredCommit> others;
   std::ranges::copy_if(lineage.commits, std::back_inserter(others), &StoredCommit::off_main);
   std::ranges::sort(others, {}, [](const StoredCommit& c) { return std::pair(c.time, c.key); });
+  const LineIndex index = IndexOfLine(lineage.line);
   std::vector<ListedCommit> all;
   auto other = others.begin();
   const auto add_others_before = [&](int64_t time) {
@@ -36,7 +37,7 @@ std::vector<ListedCommit> AllCommits(const Lineage& lineage) {
       all.push_back({{other->name, other->time, -1, other->key, other->subject, other->author},
                      false,
                      other->branch,
-                     other->merge_base});
+                     KnownMergeBase(lineage, index, *other)});
     }
   };
   for (Commit& commit : MainCommits(lineage)) {

@@ -63,38 +63,56 @@ std::vector<std::pair<std::string, BranchSource>> LikelyBranches(const std::vect
   }
   names.emplace_back("main", BranchSource::kDefault);
   names.emplace_back("master", BranchSource::kDefault);
-  if (lineage.source == BranchSource::kCheckedOut)
-    names.emplace_back(lineage.branch, lineage.source);
   return names;
 }
 
-// For a clone that has no branch of main's name.
+// The hash or name of the newest commit that was main's before this command, if Git could know it.
+absl::StatusOr<std::string> NewestOfMain(const Git& git, const Lineage& lineage) {
+  if (!lineage.line.empty()) return lineage.line.back().hash;
+  Lineage earlier = lineage;
+  std::erase_if(earlier.commits, [](const StoredCommit& commit) { return commit.is_new; });
+  std::vector<std::string> names;
+  for (const Commit& commit : MainCommits(earlier)) names.push_back(commit.name);
+  GM_ASSIGN_OR_RETURN(const auto found, git.Find(names));
+  for (size_t i = names.size(); i-- > 0;) {
+    if (found.contains(names[i]) || LooksLikeHash(names[i], kUsualAbbreviation)) return names[i];
+  }
+  return "";
+}
+
+// Such a clone lacks main because it was not fetched, rather than because it has another name.
+bool HasFetchedOneBranch(const Git& git, const std::vector<GitRef>& refs) {
+  return git.is_shallow() || std::ranges::count_if(refs, [](const GitRef& ref) {
+                               return ref.name.starts_with("refs/remotes/") && ref.target.empty();
+                             }) == 1;
+}
+
+// For a clone that has no branch of main's name. Its HEAD may start a history, or continue one
+// whose main has no name, unless something says that it is a branch's.
 absl::StatusOr<MainTip> TipFromHead(const Git& git, const std::vector<GitRef>& refs,
-                                    Lineage& lineage) {
-  const std::string hash = git.Resolve("HEAD");
+                                    const Lineage& lineage) {
+  std::string hash = git.Resolve("HEAD");
   if (hash.empty()) return MainTip();
   GM_ASSIGN_OR_RETURN(const std::vector<GitCommit> head, git.Walk({hash}, 1));
   if (head.empty()) return MainTip();
-  if (IsTestMerge(head[0])) {
-    // Its first parent is the branch that the pull request is for.
-    return MainTip{lineage.line.empty() ? git.Resolve(head[0].parents[0]) : ""};
-  }
-  const auto names_head = [&](const GitRef& ref) {
+  GM_ASSIGN_OR_RETURN(const std::string newest, NewestOfMain(git, lineage));
+  const auto is_branch_ref = [&](const GitRef& ref) {
     return ref.hash == hash &&
-           (lineage.source != BranchSource::kNone || !PullRequestOf(ref).empty());
+           (!PullRequestOf(ref).empty() || (!newest.empty() && HasFetchedOneBranch(git, refs)));
   };
   const auto is_branch_commit = [&](const StoredCommit& commit) {
     return commit.off_main && (commit.hash == hash || NameOneCommit(commit.name, hash));
   };
-  if (std::ranges::any_of(refs, names_head) ||
-      std::ranges::any_of(lineage.commits, is_branch_commit)) {
+  if (IsTestMerge(head[0])) {
+    // Its first parent is the branch that the pull request is for.
+    hash = lineage.line.empty() ? git.Resolve(head[0].parents[0]) : "";
+  } else if (lineage.source >= BranchSource::kDefault || std::ranges::any_of(refs, is_branch_ref) ||
+             std::ranges::any_of(lineage.commits, is_branch_commit)) {
     return MainTip();
   }
-  const auto checked_out = std::ranges::find_if(refs, &GitRef::is_head);
-  if (checked_out == refs.end()) return MainTip{.hash = hash, .is_guess = true};
-  lineage.branch = BranchNameOf(*checked_out);
-  lineage.source = BranchSource::kCheckedOut;
-  return TipOfBranch(git, refs, lineage.branch, lineage.line);
+  if (hash.empty() || (!newest.empty() && !git.IsAncestor(git.Resolve(newest), hash)))
+    return MainTip();
+  return MainTip{.hash = hash, .is_guess = true};
 }
 
 }  // namespace
@@ -102,13 +120,14 @@ absl::StatusOr<MainTip> TipFromHead(const Git& git, const std::vector<GitRef>& r
 absl::StatusOr<MainTip> FindMainTip(const Git& git, const std::vector<GitRef>& refs,
                                     const std::string& told, Lineage& lineage) {
   const std::string before = lineage.branch;
+  const bool was_guessed = lineage.source == BranchSource::kCheckedOut;
   if (!told.empty())
     std::tie(lineage.branch, lineage.source) = std::pair(told, BranchSource::kTold);
   for (const auto& [name, source] : LikelyBranches(refs, lineage)) {
     MainTip tip = TipOfBranch(git, refs, name, lineage.line);
     if (tip.hash.empty() && source == BranchSource::kTold) tip.hash = git.Resolve(name);
     if (tip.hash.empty()) continue;
-    tip.may_rewind |= !before.empty() && name != before && !git.is_shallow();
+    tip.may_rewind |= (was_guessed || (!before.empty() && name != before)) && !git.is_shallow();
     std::tie(lineage.branch, lineage.source) = std::tie(name, source);
     return tip;
   }

@@ -11,11 +11,12 @@ struct MainTip {
   // If it is an earlier commit than the history's line ends with, then main has been reset to it.
   // Otherwise the clone is taken to be out of date.
   bool may_rewind = false;
-  // It is only a detached HEAD, which may extend the line but not take commits off it.
+  // It is only the clone's HEAD, which may extend the line but not take commits off it.
   bool is_guess = false;
 };
 
-// Also sets the lineage's branch. `told` is the one that the user named, or empty.
+// Also sets the lineage's branch, unless the clone lacks it. `told` is the one that the user named,
+// or empty.
 absl::StatusOr<MainTip> FindMainTip(const Git& git, const std::vector<GitRef>& refs,
                                     const std::string& told, Lineage& lineage);
 

@@ -31,6 +31,7 @@ constexpr uint64_t kStatusMask = 7;
 constexpr uint64_t kUnchangedBit = 8;
 constexpr uint64_t kFlakyBit = 16;
 constexpr uint64_t kBusyBit = 32;
+constexpr uint64_t kTooLargeBit = 64;
 
 // A value is a whole number of microseconds, nanoseconds or hundredths of one, or else any double.
 // Its lowest two bits say which.
@@ -82,7 +83,8 @@ std::string PackRows(const std::vector<PointRow>& rows) {
     PutVarint(columns[kTimeColumn], Difference(time, std::exchange(last_time, time)));
     PutVarint(columns[kStateColumn],
               static_cast<uint64_t>(point.status) | (point.unchanged ? kUnchangedBit : 0) |
-                  (point.flaky ? kFlakyBit : 0) | (point.busy ? kBusyBit : 0));
+                  (point.flaky ? kFlakyBit : 0) | (point.busy ? kBusyBit : 0) |
+                  (point.too_large ? kTooLargeBit : 0));
     PutVarint(columns[kSetupColumn], point.setup);
     PutVarint(columns[kCardColumn], point.card);
     PutVarint(columns[kDriverColumn], point.driver);
@@ -114,6 +116,7 @@ void UnpackRows(const Slice& slice, std::string_view packed, std::vector<PointRo
     point.unchanged = (state & kUnchangedBit) != 0;
     point.flaky = (state & kFlakyBit) != 0;
     point.busy = (state & kBusyBit) != 0;
+    point.too_large = (state & kTooLargeBit) != 0;
     point.setup = static_cast<int>(columns[kSetupColumn].Varint());
     point.card = static_cast<int>(columns[kCardColumn].Varint());
     point.driver = static_cast<int>(columns[kDriverColumn].Varint());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "results/history/history_changes.h"
 #include "results/history/internal/store/entry_writer.h"
 #include "results/history/internal/store/follow_repository.h"
 #include "results/history/internal/store/history_reader.h"
@@ -17,6 +18,8 @@ namespace store {
 namespace {
 
 constexpr int64_t kMicrosecondsInDay = int64_t{24} * 60 * 60 * 1'000'000;
+// Fewer values in a row would be taken for outliers, or for a flake.
+constexpr int kKeptBesideChange = 3;
 
 template <typename T>
 bool Allows(const std::vector<T>& chosen, const T& value) {
@@ -63,10 +66,8 @@ class Pruner {
         writer_(database) {}
 
   Removal Prune(const Lineage& lineage) {
-    for (SQLite::Statement row(database_, "SELECT commit_name FROM expected"); row.executeStep();) {
-      marked_.insert(row.getColumn(0).getString());
-    }
     const std::vector<Commit> main = MainCommits(lineage);
+    if (rules_.thin_before) SpareChanges(ReadWhole(database_, main));
     for (size_t i = main.size(); i-- > 0;) PruneOnMain(main[i], /*is_newest=*/i + 1 == main.size());
     for (const StoredCommit& commit : lineage.commits) {
       if (!commit.off_main) continue;
@@ -94,10 +95,39 @@ class Pruner {
     return series_[key];
   }
 
+  // Thinning must neither move a change to another commit nor hide it.
+  void SpareChanges(const History& history) {
+    for (const Expectation& mark : history.expectations) spared_.insert(mark.commit);
+    std::map<std::pair<RecordKind, std::string>, int64_t> keys;
+    for (const auto& [key, series] : ReadSeries(database_)) keys[{series.kind, series.id}] = key;
+    const HistoryChanges found =
+        FindChanges(history, {.metrics = {std::begin(kChangeMetrics), std::end(kChangeMetrics)}});
+    for (const SeriesChange& change : found.changes) {
+      const Series& series = *change.series;
+      for (const Point* point : {change.previous, change.first, change.last})
+        spared_.insert(history.commits[point->commit].name);
+      const int64_t key = keys.at({series.kind, series.id});
+      // Keeps the series' points from `from` on, until enough of them lie beyond `edge`.
+      const auto spare = [&](const Point& from, const Point& edge, int step) {
+        int left = kKeptBesideChange;
+        for (auto i = std::ranges::lower_bound(series.points, from.commit, {}, &Point::commit) -
+                      series.points.begin();
+             i >= 0 && i < std::ssize(series.points) && left > 0; i += step) {
+          const Point& point = series.points[i];
+          if (point.status == RecordStatus::kSkipped && !point.too_large) continue;
+          spared_points_.emplace(history.commits[point.commit].key, key);
+          if ((point.commit - edge.commit) * step >= 0) --left;
+        }
+      };
+      spare(*change.previous, *change.previous, -1);
+      spare(*change.first, *change.last, 1);
+    }
+  }
+
   void PruneOnMain(const Commit& commit, bool is_newest) {
     const bool is_old = !is_newest && IsBefore(commit.time, rules_.remove_before);
     const bool is_thinned =
-        IsBefore(commit.time, rules_.thin_before) && !marked_.contains(commit.name);
+        IsBefore(commit.time, rules_.thin_before) && !spared_.contains(commit.name);
     const int64_t day = commit.time / kMicrosecondsInDay;
     absl::flat_hash_map<int64_t, bool> was_tried;
     for (const Slice& slice : points_.SlicesOf(commit.key)) {
@@ -106,7 +136,8 @@ class Pruner {
     for (const auto& [key, tried] : was_tried) {
       Later& later = LaterOf(key);
       const bool is_days_last = day != (tried ? later.tried_day : later.day);
-      later.is_kept = (tried && later.needs_time) || (!is_old && (!is_thinned || is_days_last));
+      const bool stays = !is_thinned || is_days_last || spared_points_.contains({commit.key, key});
+      later.is_kept = (tried && later.needs_time) || (!is_old && stays);
       if (!later.is_kept) continue;
       later.day = day;
       later.needs_time = !tried;
@@ -154,7 +185,9 @@ class Pruner {
   const bool dry_run_;
   PointTable points_;
   EntryWriter writer_;
-  std::set<std::string> marked_;
+  // What is not thinned: whole commits by name, and the keys of a commit and a series.
+  std::set<std::string> spared_;
+  std::set<std::pair<int64_t, int64_t>> spared_points_;
   std::vector<Later> series_;  // By key.
   Removal removal_;
 };
