@@ -275,7 +275,8 @@ def test_failures_that_last_are_told_from_flakes(outcomes, code, is_flaky):
     report = check(code=code)
     assert bool(report["flaky"]) == is_flaky
     assert sum(failure["alert"] for failure in report["failures"]) == code
-    check("--metric", "time", code=0)
+    # A case that never passed has no time to judge.
+    assert check("--metric", "time", code=0 if "." in outcomes else 1)["alerts"] == 0
 
 
 def test_a_change_is_open_expected_or_fixed():

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, gridmark, gridmark_json, runs_of, write_records
 
+# The folders with a file of every format. test_history_upkeep.py opens those with only a history.
+RELEASES = sorted(path.parent for path in (ROOT / "tests/formats").glob("*/records.jsonl"))
 
-@pytest.fixture(
-    autouse=True, params=sorted((ROOT / "tests/formats").iterdir()), ids=lambda p: p.name
-)
+
+@pytest.fixture(autouse=True, params=RELEASES, ids=lambda p: p.name)
 def stored(request, own_host):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
 
