@@ -286,7 +286,11 @@ HistoryChanges FindChanges(const History& history, const ChangeOptions& options)
     for (std::vector<Finding>& list : findings.lists) {
       for (Finding& finding : list) ConsultRecords(options, finding.change);
       PairUndoings(list);
-      for (Finding& finding : list) found.changes.push_back(std::move(finding.change));
+      for (Finding& finding : list) {
+        SeriesChange& change = finding.change;
+        change.unconfirmed &= change.is_worse() && !change.recovered && !change.excused;
+        found.changes.push_back(std::move(change));
+      }
     }
     if (findings.two_modes) found.two_modes.push_back(*findings.two_modes);
     if (findings.flaky) found.flaky.push_back(*findings.flaky);

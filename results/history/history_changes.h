@@ -58,6 +58,9 @@ struct SeriesChange {
   std::string note = {};
   std::string link = {};
 
+  // It would be an alert, but the case may have made this move by itself. More values will tell.
+  bool unconfirmed = false;
+
   bool is_drift() const { return last != first; }
   bool is_worse() const { return (after > before) != higher_is_better; }
 
@@ -68,9 +71,10 @@ struct SeriesChange {
   // Whether it is no gain of its own, but only the end of a loss.
   bool is_recovery() const { return undoes != nullptr && !is_worse(); }
 
-  // Whether it is for the worse, still lasts, and nobody has accepted or fixed it.
+  // Whether it is for the worse, still lasts, is confirmed, and nobody has accepted or fixed it.
   bool is_open() const {
-    return is_worse() && !recovered && !excused && !expectation && state == ChangeState::kOpen;
+    return is_worse() && !recovered && !excused && !unconfirmed && !expectation &&
+           state == ChangeState::kOpen;
   }
 };
 

@@ -127,6 +127,8 @@ class ChangeWriter {
                       " that last and are not expected: ",
                       std::ranges::count_if(found_.changes, &SeriesChange::is_open));
     }
+    if (const size_t count = std::ranges::count_if(found_.changes, &SeriesChange::unconfirmed))
+      absl::StrAppend(&text, "; not confirmed yet: ", count);
     if (!found_.flaky.empty()) absl::StrAppend(&text, "; flaky: ", found_.flaky.size());
     if (!found_.two_modes.empty())
       absl::StrAppend(&text, "; with two modes: ", found_.two_modes.size());
@@ -203,6 +205,7 @@ class ChangeWriter {
                                    " lasts"));
     }
     if (change.is_worse() && change.excused && !change.recovered) parts.emplace_back("no alert");
+    if (change.unconfirmed) parts.emplace_back("not confirmed yet");
     if (change.state != ChangeState::kOpen || !change.note.empty()) {
       parts.push_back(
           absl::StrCat(StateWord(change.state), change.note.empty() ? "" : ": ", change.note));
@@ -295,6 +298,7 @@ Json OneChangeJson(const History& history, const SeriesChange& change) {
                {"expected", change.expectation.has_value()},
                {"state", StateWord(change.state)},
                {"alert", change.is_open()},
+               {"unconfirmed", change.unconfirmed},
                {"cause", CauseJson(change.cause)}};
   if (is_failure) {
     json["status"] = RecordStatusName(change.first->status);

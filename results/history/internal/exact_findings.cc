@@ -111,7 +111,7 @@ class FailureFinder {
     if (!run.fails) return false;
     if (IsOfCode(run) || run.size() > kLongestFlake) return true;
     const size_t flakes = FlakesNear(run);
-    if (flakes == 0) return run.size() >= (CodeDiffers(run.begin) ? 2 : 3);
+    if (flakes == 0) return run.size() >= 3;
     const size_t others =
         std::min(run.begin, kRecentTries) + std::min(tried_.size() - run.end, kRecentTries);
     return std::pow((flakes + 1.0) / (others + 2), run.size()) <

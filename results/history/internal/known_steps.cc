@@ -241,23 +241,37 @@ size_t LongestVisit(const Track& track, const ChangePoint& change, size_t begin)
   return longest;
 }
 
-// Whether equal code has jumped by about `size` near `place` more often than one outlier makes it.
-bool JumpsByAsMuch(const Track& track, size_t place, double size) {
-  constexpr size_t kReach = 50;
-  constexpr int kFewestJumps = 3;
-  int alike = 0;
-  int larger = 0;
-  for (size_t i = std::max(place, kReach + 1) - kReach; i < std::min(track.size(), place + kReach);
-       ++i) {
-    if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.sources[i] != track.sources[i - 1])
+// What a series has done near a change, for no known reason, that looks like it. All are counts of
+// values.
+struct OwnMoves {
+  size_t falls = 0;  // From one level to another. A slow outlier makes none.
+  size_t calm = 0;   // From the last such jump, or the start, to the change.
+  size_t stay = 0;   // From the change, or the last fall after it, to the end.
+};
+
+OwnMoves OwnMovesLike(const Track& track, const OutlierPool& pool, const ChangePoint& change) {
+  constexpr size_t kReach = OutlierPool::kRecentValues;
+  constexpr double kLeastSize = 4;  // In deviations. Noise makes smaller jumps all the time.
+  OwnMoves moves = {.calm = change.first, .stay = track.size() - change.last};
+  const double size = std::abs(change.after - change.before);
+  if (size < kLeastSize * track.noise) return moves;
+  const double tolerance = std::min(size / 3, size / 8 + 2 * track.noise);
+  const auto jump = [&](size_t i) {
+    return i < track.size() ? track.logs[i] - track.logs[i - 1] : 0;
+  };
+  for (size_t i = std::max(change.first, kReach + 2) - kReach;
+       i < std::min(track.size(), change.last + kReach); ++i) {
+    if (std::abs(std::abs(jump(i)) - size) > tolerance ||
+        (track.code_tells && track.HasNewCode(i)) || track.HasNewDriver(i) ||
+        pool.IsSharedMove(track, i, jump(i) > 0)) {
       continue;
-    if (i + 1 >= place && i <= place + 1)
-      continue;  // The step's own, if it is placed a little off.
-    const double excess = std::abs(track.logs[i] - track.logs[i - 1]) - size;
-    alike += std::abs(excess) < size / 5;
-    larger += excess >= size / 5;
+    }
+    if (i + 1 < change.first) moves.calm = change.first - i;
+    if (jump(i) > 0 || std::max(std::abs(jump(i - 1)), std::abs(jump(i + 1))) > size / 2) continue;
+    ++moves.falls;
+    if (i > change.last) moves.stay = track.size() - i;
   }
-  return alike >= kFewestJumps && alike > larger;
+  return moves;
 }
 
 std::vector<ChangePoint> MeasureSteps(const Track& track, const std::vector<size_t>& places,
@@ -280,13 +294,22 @@ std::vector<ChangePoint> MeasureSteps(const Track& track, const std::vector<size
 void OutlierPool::Add(const Track& track) {
   // The last values may be the start of a step.
   constexpr size_t kUndecided = 3;
+  constexpr double kLeastSwing = 0.015;
   if (track.size() <= kUndecided) return;
   for (const double size : Excursions(track, 0, track.size() - kUndecided)) {
     ++values_;
     if (size > kOutlier * track.noise) sizes_.insert(std::ranges::lower_bound(sizes_, size), size);
   }
-  swings_[1] = std::max(swings_[1], track.swing);
-  if (swings_[1] > swings_[0]) std::swap(swings_[0], swings_[1]);
+  ++tracks_;
+  has_swings_ |= track.swing > kLeastSwing;
+  for (size_t i = 2; i < track.size(); ++i) {
+    // The value before last must agree, or it is only the end of an outlier.
+    const double jump = track.logs[i] - track.logs[i - 1];
+    if (!track.HasEqualCode(i) && std::abs(jump) > std::max(kOutlier * track.noise, kSwingMargin * track.swing) &&
+        std::abs(track.logs[i - 1] - track.logs[i - 2]) < std::abs(jump) / 2) {
+      ++moves_[{jump > 0, track.points[i]->commit}];
+    }
+  }
   double events = 0;
   for (size_t i = 1; i < track.size(); ++i) events += track.HasNewCode(i);
   trials_ += events / (track.points.back()->commit - track.points[0]->commit);
@@ -302,10 +325,16 @@ double OutlierPool::Chance(double size) const {
 
 double OutlierPool::TrialsPerCommit() const { return std::max(trials_, 1.0); }
 
-bool OutlierPool::HasSwings(double size) const { return size < kSwingMargin * swings_[1]; }
+bool OutlierPool::IsSharedMove(const Track& track, size_t place, bool is_rise) const {
+  constexpr int kFewest = 3;
+  constexpr int kRarest = 10;  // One series in so many.
+  return std::any_of(
+      moves_.upper_bound({is_rise, track.points[place - 1]->commit}),
+      moves_.upper_bound({is_rise, track.points[place]->commit}),
+      [&](const auto& move) { return move.second >= std::max(kFewest, tracks_ / kRarest); });
+}
 
-bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint& change,
-                 size_t begin, size_t end) {
+bool MayBeASwing(const Track& track, const ChangePoint& change, size_t begin, size_t end) {
   // In values. Few stays in a mode last longer than kLongStay.
   constexpr size_t kShortStay = 10;
   constexpr size_t kLongStay = 25;
@@ -323,10 +352,30 @@ bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint&
        track.NewDriversNear(change.first, change.first).empty())) {
     return false;
   }
-  if (size < kSwingMargin * track.swing || JumpsByAsMuch(track, change.first, size)) return true;
-  // A young series has had no time to show modes that others have.
-  if (change.first < kLevelValues && stay < kShortStay && pool.HasSwings(size)) return true;
+  if (size < kSwingMargin * track.swing) return true;
   return LongestVisit(track, change, begin) >= (stay < kShortStay / 2 ? 1 : 2);
+}
+
+bool IsConfirmed(const Track& track, const OutlierPool& pool, const ChangePoint& change) {
+  // These are empirical: benchmarks/month.py holds them against modes that stick.
+  constexpr double kWidestUsualGap = 0.06;  // Between two modes.
+  constexpr double kClearSize = 0.027;      // A step of 3% may be measured as this.
+  constexpr size_t kFewestValues = 4;
+  constexpr size_t kFewestIfUnclear = 12;
+  constexpr size_t kCalmValues = 28;  // Before and after it, and as many again for each fall.
+  constexpr size_t kLongestWait = 40;
+  constexpr size_t kManyFalls = 3;  // Fewer may be reverts.
+
+  const double size = std::abs(change.after - change.before);
+  const auto [falls, calm, stay] = OwnMovesLike(track, pool, change);
+  if (stay >= kLongestWait) return true;
+  if (falls >= kManyFalls) return false;
+  if (pool.IsSharedMove(track, change.first, change.after > change.before)) return true;
+  const bool is_rare = track.IsOnRareCard(change.first);
+  if (size > kWidestUsualGap) return !is_rare || size > kLargestCardEffect || stay >= kFewestValues;
+  if (falls < 2 && !is_rare && !pool.HasSwings()) return true;
+  return stay >= (size < kClearSize ? kFewestIfUnclear : kFewestValues) &&
+         calm + stay >= kCalmValues * (1 + falls);
 }
 
 std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& pool,
@@ -353,7 +402,7 @@ std::vector<ChangePoint> FindTrackSteps(const Track& track, const OutlierPool& p
       const bool is_recovery =
           i > 0 && kept.back() == steps[i - 1].first && step.after < step.before &&
           std::abs(step.after - steps[i - 1].before) < (step.before - step.after) / 2;
-      if (is_recovery || !MayBeASwing(track, pool, step, kept.back(), end))
+      if (is_recovery || !MayBeASwing(track, step, kept.back(), end))
         kept.push_back(step.first);
     }
     kept.push_back(track.size());

@@ -2,7 +2,8 @@
 // at one needs less evidence than a step anywhere.
 #pragma once
 
-#include <array>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "results/history/change_points.h"
@@ -25,12 +26,18 @@ class OutlierPool {
   // How many series get new code at a commit, and so have a chance of a false alarm. At least 1.
   double TrialsPerCommit() const;
 
-  // Whether several series have shown swings of about `size` or more.
-  bool HasSwings(double size) const;
+  // Whether any series has moved by itself and stayed, so that others may too.
+  bool HasSwings() const { return has_swings_; }
+
+  // Whether many series moved one way at the commit of a value, or at one that the track skipped
+  // before it. Their own modes would not do that.
+  bool IsSharedMove(const Track& track, size_t place, bool is_rise) const;
 
  private:
-  std::vector<double> sizes_;          // Sorted.
-  std::array<double, 2> swings_ = {};  // The two largest.
+  std::vector<double> sizes_;  // Sorted.
+  std::map<std::pair<bool, int>, int> moves_;  // Of how many series, by whether up and by commit.
+  bool has_swings_ = false;
+  int tracks_ = 0;
   size_t values_ = 0;
   double trials_ = 0;
 };
@@ -38,8 +45,11 @@ class OutlierPool {
 // Whether a change may be no more than a turn to another mode: equal code has moved as far, or the
 // values from `begin` on have been at the new level before. That ends once the values up to `end`
 // have stayed there for long.
-bool MayBeASwing(const Track& track, const OutlierPool& pool, const ChangePoint& change,
-                 size_t begin, size_t end);
+bool MayBeASwing(const Track& track, const ChangePoint& change, size_t begin, size_t end);
+
+// Whether a change has lasted for enough values, up to `end`, to be an alert. The more often and
+// the more lately the series has moved by as much for no known reason, the more it needs.
+bool IsConfirmed(const Track& track, const OutlierPool& pool, const ChangePoint& change);
 
 // The track's steps, with levels that are logarithms. One is placed at new code, a new driver or a
 // move to another card if the values allow. A clear one at new code or a new driver is found

@@ -27,23 +27,25 @@ struct TrackChange {
 
 class TimeFinder {
  public:
-  TimeFinder(const History& history, const Series& series, int setup, double min_step)
+  TimeFinder(const History& history, const Series& series, int setup, double min_step,
+             const OutlierPool& pool)
       : history_(history),
         series_(series),
+        pool_(pool),
         min_step_(min_step),
         min_size_(std::log1p(min_step)),
         track_(MakeTrack(series, setup, min_size_)) {}
 
-  std::vector<Finding> Find(const OutlierPool& pool) const {
+  std::vector<Finding> Find() const {
     std::vector<Finding> list;
-    const std::vector<ChangePoint> steps = FindTrackSteps(track_, pool, min_size_);
+    const std::vector<ChangePoint> steps = FindTrackSteps(track_, pool_, min_size_);
     for (size_t i = 0; i <= steps.size(); ++i) {
       const size_t begin = i == 0 ? 0 : steps[i - 1].first;
       const size_t end = i == steps.size() ? track_.size() : steps[i].first;
       std::vector<ChangePoint> drifts;
       AddDrifts(track_.logs, begin, end, std::log1p(2 * min_step_), drifts);
       for (const ChangePoint& drift : drifts) {
-        if (IsTrueDrift({drift, begin, end}, pool)) list.push_back(Describe({drift, begin, end}));
+        if (IsTrueDrift({drift, begin, end})) list.push_back(Describe({drift, begin, end}));
       }
       if (i == steps.size()) break;
       list.push_back(
@@ -82,9 +84,9 @@ class TimeFinder {
     return MedianBeside(place, is_after, [&](size_t i) { return std::log(At(i).value); });
   }
 
-  bool IsTrueDrift(const TrackChange& found, const OutlierPool& pool) const {
+  bool IsTrueDrift(const TrackChange& found) const {
     const ChangePoint& drift = found.point;
-    if (MayBeASwing(track_, pool, drift, found.begin, found.end)) return false;
+    if (MayBeASwing(track_, drift, found.begin, found.end)) return false;
     // A short one at the end is the start of a step, which will be placed at its cause.
     if (track_.KnowsCode(drift.first) && drift.first + 2 * kSideValues > found.end) return false;
     // The errors of a long chain of cards' offsets add up to a drift that no time shows.
@@ -113,6 +115,9 @@ class TimeFinder {
     change.cause = shift.is_of_driver ? DriverCause(history_, *change.previous, *change.first)
                                       : CardCause(change);
     change.excused = !shift.is_of_driver;
+    // Its first few values may all be in one mode, or on slow cards.
+    change.unconfirmed = shift.is_of_driver && track_.size() - shift.place < 15 &&
+                         (track_.swing > 0 || track_.IsOnRareCard(shift.place));
     return finding;
   }
 
@@ -128,6 +133,7 @@ class TimeFinder {
                                   std::min(found.end - point.last, kSideValues)));
     finding.swing = track_.swing;
     Explain(found, finding.change);
+    finding.change.unconfirmed = !IsConfirmed(track_, pool_, found.point);
     if (!point.is_drift() && finding.change.cause.kind != Cause::Kind::kEnvironment &&
         !finding.change.excused) {
       AddOtherPlaces(found, finding);
@@ -140,7 +146,8 @@ class TimeFinder {
     const size_t place = found.point.first;
     const auto add = [&](size_t other, size_t between, double level) {
       if (other > found.begin && other < found.end && !track_.HasEqualCode(other) &&
-          std::abs(track_.logs[between] - level) > std::abs(found.size()) / 4) {
+          (std::abs(track_.logs[between] - level) > std::abs(found.size()) / 4 ||
+           (track_.IsOnRareCard(between) && level == std::max(found.point.before, found.point.after)))) {
         finding.other_places.emplace_back(&At(other - 1), &At(other));
       }
     };
@@ -265,6 +272,7 @@ class TimeFinder {
 
   const History& history_;
   const Series& series_;
+  const OutlierPool& pool_;
   double min_step_;
   double min_size_;
   Track track_;
@@ -280,8 +288,8 @@ Cause DriverCause(const History& history, const Point& from, const Point& to) {
 
 void AddTimeFindings(const History& history, const Series& series, int setup, double min_step,
                      const OutlierPool& pool, SeriesFindings& findings) {
-  const TimeFinder finder(history, series, setup, min_step);
-  findings.lists.push_back(finder.Find(pool));
+  const TimeFinder finder(history, series, setup, min_step, pool);
+  findings.lists.push_back(finder.Find());
   if (const std::optional<TwoModeSeries> modes = finder.TwoModes()) findings.two_modes = modes;
 }
 

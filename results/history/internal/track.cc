@@ -82,7 +82,7 @@ double SwingOf(const Track& track) {
        i + kHold <= track.size(); ++i) {
     const Point& before = *track.points[i - 1];
     if (!track.HasEqualCode(i) || track.HasNewDriver(i) || track.points[i]->busy || before.busy ||
-        track.HasNewCards(i)) {
+        track.sources[i] != track.sources[i - 1]) {
       continue;
     }
     const auto [low_before, high_before] = std::ranges::minmax(track.Logs(i - kHold, i));

@@ -61,6 +61,8 @@ struct Track {
     return sources[i] != sources[i - 1] && ((i >= 2 && sources[i - 2] == sources[i - 1]) ||
                                             (i + 1 < size() && sources[i + 1] == sources[i]));
   }
+  // Whether its card has no offset, though it is known, so that the value may be the card's doing.
+  bool IsOnRareCard(size_t i) const { return sources[i] < -1; }
   // The places near those from `first` to `last` at which the driver changes.
   std::vector<size_t> NewDriversNear(size_t first, size_t last) const;
   bool KnowsCode(size_t i) const {
