@@ -81,9 +81,16 @@ def make_case(chance: random.Random, index: int) -> Case:
 
 class Month:
     def __init__(
-        self, folder: Path, seed: int, *, cases: int, cloud: bool = False, program: Path = GRIDMARK
+        self,
+        folder: Path,
+        seed: int,
+        *,
+        cases: int,
+        cloud: bool = False,
+        churn: bool = False,
+        program: Path = GRIDMARK,
     ) -> None:
-        self.folder, self.program, self.cloud = folder, program, cloud
+        self.folder, self.program, self.cloud, self.churn = folder, program, cloud, churn
         self.chance = random.Random(seed)
         self.cases = [make_case(self.chance, index) for index in range(cases)]
         self.builds = [{c.name: Build("0", self.chance.uniform(2e4, 2e6)) for c in self.cases}]
@@ -180,7 +187,8 @@ class Month:
                 "schema": 1, "kind": "run", "id": f"id-{case.name}", "name": case.name,
                 "status": "wrong_result" if build.is_wrong else "ok", "commit": commit,
                 "device": {"name": "h100", "product": "H100", "uuid": f"GPU-{card}"},
-                "driver": "590" if has_new_driver else "580", "binary_hash": case.name + build.code,
+                "driver": "590" if has_new_driver else "580",
+                "binary_hash": case.name + (commit if self.churn else build.code),
                 "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ"),
             }  # fmt: skip
             if chance.random() < case.crash_rate:
@@ -280,6 +288,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=16)
     parser.add_argument("--cloud", action="store_true", help="run each job on a new card")
+    parser.add_argument("--churn", action="store_true", help="change every binary at every commit")
     parser.add_argument("--no-requests", action="store_true", help="leave out `compare`")
     parser.add_argument("--keep", type=Path, help="a new folder for each month's files")
     parser.add_argument("--last", type=int, default=MERGES, help="stop after this merge")
@@ -289,9 +298,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = (options.keep or Path(scratch)) / str(seed)
             folder.mkdir(parents=True)
-            month = Month(folder, seed, cases=options.cases, cloud=options.cloud).run(
-                requests=not options.no_requests, last=options.last
-            )
+            month = Month(
+                folder, seed, cases=options.cases, cloud=options.cloud, churn=options.churn
+            ).run(requests=not options.no_requests, last=options.last)
         months.append(month)
         for what in ("missed", "false_alerts", "passed_bad_requests", "failed_good_requests"):
             for mistake in sorted(getattr(month, what)):

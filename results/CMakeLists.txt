@@ -37,9 +37,12 @@ gridmark_library(results
     history/csv_series.cc
     history/history.cc
     history/history_changes.cc
+    history/history_changes_json.cc
+    history/history_changes_markdown.cc
     history/history_changes_news.cc
-    history/history_changes_output.cc
+    history/history_changes_table.cc
     history/history_db.cc
+    history/internal/change_writer.cc
     history/internal/drifts.cc
     history/internal/exact_findings.cc
     history/internal/history_tables.cc
@@ -65,6 +68,7 @@ gridmark_library(results
     history/internal/store/record_table.cc
     history/internal/store/removal.cc
     history/internal/store/schema.cc
+    history/internal/swings.cc
     history/internal/time_findings.cc
     history/internal/track.cc
     history/internal/undoings.cc

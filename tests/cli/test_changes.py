@@ -143,6 +143,52 @@ def test_new_code_alerts_at_once_if_the_other_series_show_no_such_outlier():
     assert summary(check(code=1)) == [("a", "c60", 1.2, "code")]
 
 
+def two_modes(i):
+    return 1.04 if random.Random(i // 2).random() < 0.4 else 1
+
+
+@pytest.mark.parametrize("at,wait", [(40, 4), (12, 16)], ids=["calm", "young"])
+def test_a_small_step_beside_two_modes_is_listed_until_it_is_confirmed(at, wait):
+    def add_until(count):
+        add(runs("a", count, step(at, 1.04), code=step(at, 2)))
+        add(runs("b", count, two_modes, code=lambda i: 0))
+
+    add_until(at + wait - 1)
+    (change,) = check(code=0)["changes"]
+    assert (change["commit"], change["unconfirmed"], change["alert"]) == (f"c{at}", True, False)
+    assert news().count("not confirmed yet") == 2  # In its row and in the totals.
+    add_until(at + wait)
+    (change,) = check(code=1)["changes"]
+    assert (change["unconfirmed"], change["alert"]) == (False, True)
+    assert f"c{at}" in news()
+
+
+def test_a_large_step_or_one_of_several_cases_needs_no_calm_past():
+    add(runs("b", 15, two_modes, code=lambda i: 0), runs("a", 15, step(12, 1.1), code=step(12, 2)))
+    add(*(runs(f"s{n}", 15, step(10, 1.04), code=step(10, 2)) for n in range(3)))
+    assert sorted(c["name"] for c in check(code=1)["changes"] if c["alert"]) == [
+        "a",
+        "s0",
+        "s1",
+        "s2",
+    ]
+
+
+def test_slow_cards_in_a_row_do_not_hide_a_later_step():
+    def time(i):
+        return 1.12 if 20 <= i < 23 else step(50, 1.09)(i)
+
+    add(runs("a", 56, time, code=step(50, 2), card=str))
+    assert [c["commit"] for c in check(code=1)["changes"] if c["alert"]] == ["c50"]
+
+
+@pytest.mark.parametrize("crashes,code", [(2, 0), (3, 1)])
+def test_new_code_must_crash_three_times(crashes, code):
+    records = runs("a", 10 + crashes, lambda i: 1, code=lambda i: i)
+    add(records[:10], [r | {"status": "crash", "samples_ns": []} for r in records[10:]])
+    assert [failure["alert"] for failure in check(code=code)["failures"]] == [bool(code)]
+
+
 def test_a_revert_is_one_row_and_a_reverted_speed_up_is_a_slowdown():
     def during(ratio):
         return lambda i: ratio if 15 <= i < 30 else 1

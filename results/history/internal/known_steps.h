@@ -34,22 +34,13 @@ class OutlierPool {
   bool IsSharedMove(const Track& track, size_t place, bool is_rise) const;
 
  private:
-  std::vector<double> sizes_;  // Sorted.
+  std::vector<double> sizes_;                  // Sorted.
   std::map<std::pair<bool, int>, int> moves_;  // Of how many series, by whether up and by commit.
   bool has_swings_ = false;
   int tracks_ = 0;
   size_t values_ = 0;
   double trials_ = 0;
 };
-
-// Whether a change may be no more than a turn to another mode: equal code has moved as far, or the
-// values from `begin` on have been at the new level before. That ends once the values up to `end`
-// have stayed there for long.
-bool MayBeASwing(const Track& track, const ChangePoint& change, size_t begin, size_t end);
-
-// Whether a change has lasted for enough values, up to `end`, to be an alert. The more often and
-// the more lately the series has moved by as much for no known reason, the more it needs.
-bool IsConfirmed(const Track& track, const OutlierPool& pool, const ChangePoint& change);
 
 // The track's steps, with levels that are logarithms. One is placed at new code, a new driver or a
 // move to another card if the values allow. A clear one at new code or a new driver is found

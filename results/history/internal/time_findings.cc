@@ -5,12 +5,14 @@
 #include "absl/strings/str_cat.h"
 #include "results/history/internal/drifts.h"
 #include "results/history/internal/findings.h"
+#include "results/history/internal/swings.h"
 #include "results/statistics.h"
 
 namespace gridmark {
 namespace {
 
-constexpr size_t kSideValues = 10;  // On each side of a change, to tell its cause.
+constexpr size_t kSideValues = 10;     // On each side of a change, to tell its cause.
+constexpr size_t kRolloutValues = 15;  // That confirm a driver's cost in an unsteady series.
 
 Cause EnvironmentCause(std::string factor, std::string summary) {
   return {Cause::Kind::kEnvironment, std::move(factor), std::move(summary)};
@@ -116,7 +118,7 @@ class TimeFinder {
                                       : CardCause(change);
     change.excused = !shift.is_of_driver;
     // Its first few values may all be in one mode, or on slow cards.
-    change.unconfirmed = shift.is_of_driver && track_.size() - shift.place < 15 &&
+    change.unconfirmed = shift.is_of_driver && track_.size() - shift.place < kRolloutValues &&
                          (track_.swing > 0 || track_.IsOnRareCard(shift.place));
     return finding;
   }
@@ -141,13 +143,15 @@ class TimeFinder {
     return finding;
   }
 
-  // A step may be a commit earlier or later if the value between is not clearly on one level.
+  // A step may be a commit earlier or later if the value between is not clearly on one level, or
+  // may owe the slower one to its card.
   void AddOtherPlaces(const TrackChange& found, Finding& finding) const {
     const size_t place = found.point.first;
     const auto add = [&](size_t other, size_t between, double level) {
       if (other > found.begin && other < found.end && !track_.HasEqualCode(other) &&
           (std::abs(track_.logs[between] - level) > std::abs(found.size()) / 4 ||
-           (track_.IsOnRareCard(between) && level == std::max(found.point.before, found.point.after)))) {
+           (track_.IsOnRareCard(between) &&
+            level == std::max(found.point.before, found.point.after)))) {
         finding.other_places.emplace_back(&At(other - 1), &At(other));
       }
     };

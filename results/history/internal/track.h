@@ -17,6 +17,9 @@ inline constexpr double kLargestCardEffect = 0.25;
 // A change of up to this many swings may be one more of them.
 inline constexpr double kSwingMargin = 1.4;
 
+inline constexpr size_t kLevelValues = 20;  // On each side of a step.
+inline constexpr double kOutlier = 5;       // In deviations.
+
 // A change that was taken out of a track, and must still be reported.
 struct TrackShift {
   size_t place = 0;  // Of the first value after it.

@@ -94,6 +94,7 @@ Json ListedChangeJson(const Analysis& analysis, const SeriesChange& change) {
   json.update(MarkJson(change));
   if (change.is_open()) json["open"] = true;
   if (StillStands(change)) json["stands"] = true;
+  if (StillStands(change) && change.unconfirmed) json["open"] = json["fresh"] = true;
   if (change.excused) json["excused"] = true;
   if (change.recovered) json["recovered"] = true;
   if (change.undoes != nullptr) json["reverts"] = change.undoes->commit;
