@@ -111,7 +111,10 @@ class FailureFinder {
     if (!run.fails) return false;
     if (IsOfCode(run) || run.size() > kLongestFlake) return true;
     const size_t flakes = FlakesNear(run);
-    if (flakes == 0) return run.size() >= 3;
+    // New code that is too large twice is no accident, but it may well crash twice by chance.
+    const bool has_grown =
+        CodeDiffers(run.begin) && tried_[run.begin]->status == RecordStatus::kSkipped;
+    if (flakes == 0) return run.size() >= (has_grown ? 2 : 3);
     const size_t others =
         std::min(run.begin, kRecentTries) + std::min(tried_.size() - run.end, kRecentTries);
     return std::pow((flakes + 1.0) / (others + 2), run.size()) <
