@@ -6,17 +6,35 @@
 #include <vector>
 
 namespace gridmark {
+namespace {
+
+// On a busy host, more than a fifth of the samples may be interrupted, and take many times as long.
+// `logs` is sorted.
+void DropInterrupted(std::vector<double>& logs) {
+  constexpr double kLeastDistance = 0.1;
+  constexpr double kUsualDistances = 10;
+  const double median = logs[logs.size() / 2];
+  std::vector<double> distances(logs.size());
+  std::ranges::transform(logs, distances.begin(),
+                         [&](double log) { return std::abs(log - median); });
+  std::ranges::sort(distances);
+  const double limit = std::max(kLeastDistance, kUsualDistances * distances[logs.size() / 2]);
+  std::erase_if(logs, [&](double log) { return std::abs(log - median) > limit; });
+}
+
+}  // namespace
 
 // The mean without the lowest and the highest fifth, and its error from the winsorised variance
 // (Tukey and McLaughlin, 1963). A median would ignore outliers too, but on a short kernel it could
 // only move in whole ticks of the GPU's clock.
 PairedChange ChangeOfPairs(absl::Span<const double> first, absl::Span<const double> second) {
   constexpr double kShortestNs = 1e-9;
-  const size_t count = first.size();
-  std::vector<double> logs(count);
-  for (size_t i = 0; i < count; ++i)
+  std::vector<double> logs(first.size());
+  for (size_t i = 0; i < logs.size(); ++i)
     logs[i] = std::log(std::max(second[i], kShortestNs) / std::max(first[i], kShortestNs));
   std::ranges::sort(logs);
+  DropInterrupted(logs);
+  const size_t count = logs.size();
   const size_t cut = count / 5;
   const auto kept = static_cast<double>(count - 2 * cut);
   const double change = std::reduce(logs.begin() + cut, logs.end() - cut) / kept;

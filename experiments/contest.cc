@@ -11,6 +11,7 @@ namespace gridmark {
 namespace {
 
 constexpr double kSecondsPerCase = 1;
+constexpr double kLeastSeconds = 5;
 // A case that is this near the minimum effect gains nothing from more.
 constexpr int kMostRounds = 30;
 // A round aims at a quarter of the minimum effect, so that two of them settle most cases.
@@ -46,7 +47,8 @@ absl::StatusOr<Comparison> Contest::Run(const ContestRules& rules) {
       return ids;
     }
     const double spent_s = SteadySeconds() - start;
-    if (!budget_s) budget_s = std::max(kSecondsPerCase * round_s.size(), 2 * spent_s);
+    if (!budget_s)
+      budget_s = std::max({kLeastSeconds, kSecondsPerCase * round_s.size(), 2 * spent_s});
     double left_s = done < kMostRounds ? *budget_s - spent_s : 0;
     for (const std::string& id : Undecided(min_effect)) {
       if (!round_s.contains(id) || round_s[id] >= left_s) continue;

@@ -15,8 +15,8 @@ namespace gridmark {
 struct ContestRules {
   // The rounds that every case gets. It takes two to show what loading anew changes.
   int rounds = 2;
-  // Seconds in all, after which no case gets a further round. The default is one for each case, or
-  // twice what `rounds` took if that is more.
+  // Seconds in all, after which no case gets a further round. The default is one for each case, but
+  // at least five, and at least twice what `rounds` took.
   std::optional<double> budget_s = std::nullopt;
   bool measure_equal = false;  // Also time the cases whose code and settings are the same.
 };

@@ -66,6 +66,27 @@ TEST(Rounds, FindOnePercentUnderADriftOfSeveral) {
   EXPECT_NEAR(result.ratio->value, 1.01, 0.003);
 }
 
+TEST(Rounds, ADisturbedRoundDoesNotCount) {
+  std::vector<Record> sides[2];
+  for (const double scatter : {0.0, 0.6, 0.0}) {
+    for (const int side : {0, 1}) {
+      Record& record = sides[side].emplace_back(Timed("a", 0));
+      record.round_id = std::to_string(sides[side].size());
+      record.samples_ns.assign(10, side == 0 ? 1e5 : 1.1e5);
+      for (int i = 0; i < 10; ++i) record.samples_ns[i] *= 1 + side * scatter * i;
+    }
+  }
+  const CaseComparison result = Compare(sides[0], sides[1])->cases.at(0);
+  EXPECT_EQ(result.verdict, Verdict::kRegressed);
+  EXPECT_NEAR(result.ratio->value, 1.1, 1e-6);
+}
+
+TEST(PairedSamples, PassOverAThirdThatWasInterrupted) {
+  const std::vector<double> first(9, 200);
+  const std::vector<double> second = {260, 4000, 260, 260, 9000, 260, 260, 700, 260};
+  EXPECT_NEAR(ChangeOfPairs(first, second).change, std::log(1.3), 1e-9);
+}
+
 TEST(PairedSamples, IgnoreOutliersAndResolveLessThanATick) {
   std::vector<double> first(100, 3200);
   std::vector<double> second = first;

@@ -23,8 +23,8 @@ struct ChangeEstimate {
 std::vector<ChangeEstimate> EstimateRuns(const std::vector<const TimedPair*>& pairs,
                                          const CompareOptions& options);
 
-// For pairs of one group that have TimedPair::rounds. ChangeEstimate::chance allows for the rounds
-// having been looked at after each one.
+// For pairs of one group that have two or more TimedPair::rounds. ChangeEstimate::chance allows for
+// the rounds having been looked at after each one.
 std::vector<ChangeEstimate> EstimateRounds(const std::vector<const TimedPair*>& pairs);
 
 // The logarithms of the window's present level.

@@ -25,7 +25,17 @@ struct RoundsSummary {
   double within = 0;   // And as their samples do.
 };
 
-RoundsSummary SummaryOf(const std::vector<PairedChange>& rounds) {
+double LeastRoundNoise(const TimedPair& pair) {
+  return pair.timed_by_host ? kRoundNoiseOfHost : kRoundNoiseOfGpu;
+}
+
+RoundsSummary SummaryOf(const TimedPair& pair) {
+  // A round whose samples scatter this much more than those of the second calmest was disturbed.
+  constexpr double kDisturbed = 5;
+  std::vector<PairedChange> rounds = pair.rounds;
+  std::ranges::sort(rounds, {}, &PairedChange::error);
+  const double limit = kDisturbed * std::max(rounds[1].error, LeastRoundNoise(pair));
+  std::erase_if(rounds, [&](const PairedChange& round) { return round.error > limit; });
   RoundsSummary summary = {.count = static_cast<double>(rounds.size())};
   std::vector<double> ratios;
   std::vector<double> variances;
@@ -33,7 +43,7 @@ RoundsSummary SummaryOf(const std::vector<PairedChange>& rounds) {
     ratios.push_back(std::exp(round.change));
     variances.push_back(round.error * round.error);
   }
-  // From five rounds on, this passes over a disturbed one.
+  // From five rounds on, this passes over one that is far out.
   const PairedChange all = ChangeOfPairs(std::vector<double>(ratios.size(), 1), ratios);
   summary.change = all.change;
   summary.between = all.error * all.error * summary.count;
@@ -59,13 +69,13 @@ std::vector<ChangeEstimate> EstimateRounds(const std::vector<const TimedPair*>& 
   std::vector<RoundsSummary> summaries;
   double degrees_of_all = 0;
   for (const TimedPair* pair : pairs) {
-    degrees_of_all += summaries.emplace_back(SummaryOf(pair->rounds)).count - 1;
+    degrees_of_all += summaries.emplace_back(SummaryOf(*pair)).count - 1;
   }
   const double excess = UsualExcess(summaries);
   std::vector<ChangeEstimate> estimates;
   for (size_t i = 0; i < pairs.size(); ++i) {
     const RoundsSummary& own = summaries[i];
-    const double least = pairs[i]->timed_by_host ? kRoundNoiseOfHost : kRoundNoiseOfGpu;
+    const double least = LeastRoundNoise(*pairs[i]);
     const double prior = own.within + std::max(excess, least * least);
     const double weight =
         std::min(kLeastPriorRounds + degrees_of_all - (own.count - 1), kMostPriorRounds);
@@ -77,14 +87,12 @@ std::vector<ChangeEstimate> EstimateRounds(const std::vector<const TimedPair*>& 
                                     std::max(kLeastError, kLeastErrorNs / std::exp(Median(times))));
     // A run stops at the first round that settles a case, so each round is one more chance of a
     // false alarm. Round k gets 1 / (k (k - 1)) of the allowed rate, and those shares add up to 1.
-    const double looks = own.count * (own.count - 1);
-    estimates.push_back(
-        {.base = Median(times),
-         .next = Median(times) + own.change,
-         .reach = StudentBound(0.05, degrees) * error,
-         .chance =
-             looks == 0 ? 1 : std::min(1.0, looks * StudentTails(own.change / error, degrees)),
-         .source = "rounds"});
+    const double looks = pairs[i]->rounds.size() * (pairs[i]->rounds.size() - 1.0);
+    estimates.push_back({.base = Median(times),
+                         .next = Median(times) + own.change,
+                         .reach = StudentBound(0.05, degrees) * error,
+                         .chance = std::min(1.0, looks * StudentTails(own.change / error, degrees)),
+                         .source = "rounds"});
   }
   return estimates;
 }
