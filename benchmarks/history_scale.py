@@ -17,7 +17,7 @@ BUILD = Path(__file__).resolve().parent.parent / "build"
 GRIDMARK = BUILD / "bin/gridmark"
 COMMITS_A_DAY = 10
 FIRST_DAY = 1_767_225_600  # 2026-01-01
-AUTHORS = ("Ada Okafor", "Bo Lindqvist", "Chen Wei", "Dara Novak")
+AUTHORS = ("Author 1", "Author 2", "Author 3", "Author 4")
 UNMEASURED_EVERY = 7  # Before so many measured commits comes one that is not.
 PULL_REQUEST_BEHIND = 3  # How many commits main has gained since the pull request began.
 

@@ -345,7 +345,7 @@ def test_a_change_is_open_expected_or_fixed():
 
 
 def test_a_change_names_its_commit_and_those_that_were_not_measured():
-    git = ["git", "-C", "repo", "-c", "user.name=Ada", "-c", "user.email=a@example.invalid"]
+    git = ["git", "-C", "repo", "-c", "user.name=Author", "-c", "user.email=a@example.invalid"]
     call("git", "init", "-q", "-b", "main", "repo")
     for i in range(16):
         call(*git, "commit", "-q", "--allow-empty", "-m", f"Work {i} | <b>@all</b>")
@@ -354,11 +354,11 @@ def test_a_change_names_its_commit_and_those_that_were_not_measured():
     measured = [r | {"commit": commits[i]} for i, r in enumerate(records) if i not in (10, 11)]
     gridmark("history", "add", "h.db", write_records("r.jsonl", measured), "--repo", "repo")
     (group,) = check(code=1)["groups"]
-    assert (group["subject"][:7], group["author"]) == ("Work 12", "Ada")
+    assert (group["subject"][:7], group["author"]) == ("Work 12", "Author")
     assert [one["commit"] for one in group["unmeasured"]] == commits[10:12]
-    assert "Work 11 | <b>@all</b> (Ada)" in gridmark("history", "changes", "h.db").stdout
+    assert "Work 11 | <b>@all</b> (Author)" in gridmark("history", "changes", "h.db").stdout
     markdown = gridmark("history", "changes", "h.db", "--format", "markdown").stdout
-    assert r"`Work 12 \| <b>@all</b> (Ada)`" in markdown
+    assert r"`Work 12 \| <b>@all</b> (Author)`" in markdown
     assert "Work 10" in markdown
     assert "<b>" not in check(code=1)["text"]
     gridmark("history", "expect", "h.db", commits[11][:8])

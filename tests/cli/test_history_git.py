@@ -12,7 +12,7 @@ CLOCK = itertools.count(1_767_225_600, 60)
 def git(*words, folder="repo"):
     date = f"{next(CLOCK)} +0000"
     environment = os.environ | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-    user = ["-c", "user.name=Zoë", "-c", "user.email=z@example.invalid"]
+    user = ["-c", "user.name=Authör", "-c", "user.email=z@example.invalid"]
     return call("git", "-C", folder, *user, *words, env=environment).stdout.strip()
 
 
@@ -63,7 +63,7 @@ def test_commits_keep_their_subject_author_and_unmeasured_range(line):
     git("tag", "-a", "-m", "m", "v1", line[0])
     add("v1", line[3][:9], line[4])
     first, second, third = listed()
-    assert (first["commit"], second["subject"], second["author"]) == ("v1", "Change <3>", "Zoë")
+    assert (first["commit"], second["subject"], second["author"]) == ("v1", "Change <3>", "Authör")
     assert [c["commit"] for c in second["unmeasured"]] == line[1:3]
     assert (second["unmeasured_count"], third["unmeasured_count"]) == (2, 0)
     assert listed("--commit", "HEAD~2", "--repo", "repo") == [second]

@@ -338,7 +338,9 @@ def test_commits_have_their_authors_and_users_text_stays_text():
     stream = ""
     for i in range(40):
         subject = subjects.get(i, f"Step {i}")
-        stream += f"commit refs/heads/main\ncommitter Ada &amp; Co{i} <a@example.org> {i} +0000\n"
+        stream += (
+            f"commit refs/heads/main\ncommitter Author &amp; Co{i} <a@example.org> {i} +0000\n"
+        )
         stream += f"data {len(subject)}\n{subject}\n"
     call("git", "init", "-q", "-b", "main", "repo")
     call("git", "-C", "repo", "fast-import", "--quiet", input=stream)
@@ -373,7 +375,7 @@ def test_commits_have_their_authors_and_users_text_stays_text():
     )
     pages = show("", script, "page=commits", pick, "page=trends", "page=changes", "case=id-linked")
     first, scripted, _, picked, *_ = pages
-    assert f"{subjects[21]} · Ada &amp; Co21" in first.text
+    assert f"{subjects[21]} · Author &amp; Co21" in first.text
     assert "1 unmeasured commit before it" in first.text
     assert subjects[20] in html.unescape(first.html)
     assert f"open {NAME} example.org/7" in first.text

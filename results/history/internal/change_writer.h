@@ -19,7 +19,7 @@ std::string ShortCommit(const std::string& name);
 
 const char* StateWord(ChangeState state);
 
-// "Tile the loop (Ada)", of a measured or an unmeasured commit.
+// "Tile the loop (Author)", of a measured or an unmeasured commit.
 template <typename AnyCommit>
 std::string SubjectAndAuthor(const AnyCommit& commit) {
   return absl::StrCat(Shorten(commit.subject, kLongestSubject),
