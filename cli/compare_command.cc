@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <future>
 
 #include "cli/commands.h"
 #include "cli/compare_sides.h"
@@ -49,6 +50,26 @@ std::string TextOf(const Comparison& comparison, const CompareFlags& flags) {
                                  : ComparisonTable(comparison, flags.all);
 }
 
+// Most of a comparison's time goes to unpacking the base's records, so a second thread takes those
+// of the compilations, and the windows.
+absl::Status TakeBase(const std::string& path, const HistoryDb& db, History history, size_t window,
+                      ComparedSides& sides, CompareOptions& options) {
+  std::vector<Series> all = std::exchange(history.series, {});
+  History compilations = history;
+  for (Series& series : all)
+    (series.kind == RecordKind::kRun ? history : compilations).series.push_back(std::move(series));
+  auto compiled = std::async(
+      std::launch::async | std::launch::deferred, [&]() -> absl::StatusOr<std::vector<Record>> {
+        options.history = WindowsFor(history, sides.next, window);
+        GM_ASSIGN_OR_RETURN(const HistoryDb own, HistoryDb::OpenToRead(path));
+        return RecordsBefore(own, compilations, sides.next);
+      });
+  GM_ASSIGN_OR_RETURN(sides.base, RecordsBefore(db, history, sides.next));
+  GM_ASSIGN_OR_RETURN(std::vector<Record> records, compiled.get());
+  std::ranges::move(records, std::back_inserter(sides.base));
+  return absl::OkStatus();
+}
+
 // Gives `options` the windows of the history's main line before the new side, and `sides` the base
 // records that only the history has.
 absl::Status ConsultHistory(const std::string& path, const CompareFlags& flags,
@@ -58,11 +79,9 @@ absl::Status ConsultHistory(const std::string& path, const CompareFlags& flags,
   const size_t points = std::max(flags.window, kNoiseWindow) * 3 / 2;
   const std::string commit = sides.next.empty() ? "" : sides.next.back().commit;
   GM_ASSIGN_OR_RETURN(const HistoryDb db, HistoryDb::Open(path));
-  GM_ASSIGN_OR_RETURN(const History history,
-                      db.LoadBefore(commit, flags.repository, points, warnings));
+  GM_ASSIGN_OR_RETURN(History history, db.LoadBefore(commit, flags.repository, points, warnings));
   if (sides.window_is_base) {
-    options.history = WindowsFor(history, sides.next, flags.window);
-    GM_ASSIGN_OR_RETURN(sides.base, RecordsBefore(db, history, sides.next));
+    GM_RETURN_IF_ERROR(TakeBase(path, db, std::move(history), flags.window, sides, options));
   } else {
     GM_RETURN_IF_ERROR(FillUnchanged(db, history, sides.base));
     options.history = WindowsBetween(history, sides.base, sides.next, flags.window);
