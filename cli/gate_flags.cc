@@ -20,13 +20,19 @@ void AddRequireFlag(CLI::App& command, GateFlags& flags) {
       ->allow_extra_args(false);
 }
 
+CLI::Option* AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
+                              const std::string& usual) {
+  return command
+      .add_option(
+          "--min-effect", values,
+          "The least change that counts, for all cases or for those whose name matches (default: " +
+              usual + ")")
+      ->type_name("[REGEX=]PERCENT")
+      ->allow_extra_args(false);
+}
+
 std::vector<CLI::Option*> AddVerdictFlags(CLI::App& command, GateFlags& flags) {
-  return {command
-              .add_option("--min-effect", flags.min_effects,
-                          "The least change that counts, for all cases or for those whose name "
-                          "matches (default: 2)")
-              ->type_name("[REGEX=]PERCENT")
-              ->allow_extra_args(false),
+  return {AddMinEffectFlag(command, flags.min_effects, "2"),
           command
               .add_option("--false-alarm-rate", flags.false_alarm_rate,
                           "The chance of any alarm if nothing changed (default: 2)")

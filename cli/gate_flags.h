@@ -21,6 +21,10 @@ struct GateFlags {
 // Adds --require.
 void AddRequireFlag(CLI::App& command, GateFlags& flags);
 
+// Adds --min-effect. `usual` is the default, for the help.
+CLI::Option* AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
+                              const std::string& usual);
+
 // Adds --min-effect and --false-alarm-rate, and returns them.
 std::vector<CLI::Option*> AddVerdictFlags(CLI::App& command, GateFlags& flags);
 

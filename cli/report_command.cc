@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/gate_flags.h"
 #include "cli/results_flags.h"
 #include "cli/selection_flags.h"
 #include "results/compare/min_effect.h"

@@ -18,17 +18,6 @@ void AddRepositoryFlag(CLI::App& command, std::filesystem::path& repository) {
       ->type_name("DIR");
 }
 
-void AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
-                      const std::string& usual) {
-  command
-      .add_option(
-          "--min-effect", values,
-          "The least change that counts, for all cases or for those whose name matches (default: " +
-              usual + ")")
-      ->type_name("[REGEX=]PERCENT")
-      ->allow_extra_args(false);
-}
-
 absl::StatusOr<std::vector<Record>> ReadResultFiles(const std::vector<std::string>& files) {
   std::vector<Record> all;
   for (const std::string& file : files) {

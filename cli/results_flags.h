@@ -13,10 +13,6 @@ namespace gridmark {
 // Adds --repo.
 void AddRepositoryFlag(CLI::App& command, std::filesystem::path& repository);
 
-// Adds --min-effect. `usual` is the default, for the help.
-void AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
-                      const std::string& usual);
-
 // The records of all the files, in order. Warnings are printed.
 absl::StatusOr<std::vector<Record>> ReadResultFiles(const std::vector<std::string>& files);
 

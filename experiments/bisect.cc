@@ -96,13 +96,10 @@ absl::StatusOr<Assessment> Referee::Assess(const Bundle& build, const Bundle& go
   const Case subject = CasesOf(build).front();
   if (!subject.generation->program)
     return Assessment{Quality::kUntestable, subject.generation->error};
-  // IREE's runtime may change while its modules do not.
-  if (!subject.generation->program->executable.iree) {
-    if (MeasuresTheSame(CasesOf(good).front(), subject))
-      return Assessment{Quality::kGood, "the good build's binary"};
-    if (MeasuresTheSame(CasesOf(bad).front(), subject))
-      return Assessment{Quality::kBad, "the bad build's binary"};
-  }
+  if (NeedsNoComparison(CasesOf(good).front(), subject))
+    return Assessment{Quality::kGood, "the good build's binary"};
+  if (NeedsNoComparison(CasesOf(bad).front(), subject))
+    return Assessment{Quality::kBad, "the bad build's binary"};
   Duel duel(*this, good, build);
   absl::StatusOr<Assessment> assessment = AssessRatio(slowdown, [&]() -> absl::StatusOr<Ratio> {
     GM_ASSIGN_OR_RETURN(const CaseComparison result, duel.Run());

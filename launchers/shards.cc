@@ -50,17 +50,18 @@ std::vector<Record> ReadOutput(const Fleet& fleet, int job, int attempt, const c
 
 // A paired job starts anew when it is lost, perhaps on another card, so one attempt has both sides:
 // the last that got anywhere.
-std::vector<Record> PairedRecordsOf(const Fleet& fleet, int job, const char* name) {
+std::vector<Record> PairedRecordsOf(const Fleet& fleet, int job, bool is_base) {
   for (int number = fleet.jobs()[job].attempts; number-- > 0;) {
-    if (!ReadOutput(fleet, job, number, kNewRecords).empty())
-      return ReadOutput(fleet, job, number, name);
+    std::vector<Record> records = ReadOutput(fleet, job, number, kNewRecords);
+    if (records.empty()) continue;
+    return is_base ? ReadOutput(fleet, job, number, kBaseRecords) : std::move(records);
   }
   return {};
 }
 
 // The first record of each case, from all attempts. One that was skipped gives way to any other.
 std::vector<Record> RecordsOf(const Fleet& fleet, int job) {
-  if (IsPaired(fleet)) return PairedRecordsOf(fleet, job, kNewRecords);
+  if (IsPaired(fleet)) return PairedRecordsOf(fleet, job, /*is_base=*/false);
   std::vector<Record> records;
   std::map<std::pair<RecordKind, std::string>, size_t> positions;
   for (int number = 0; number < fleet.jobs()[job].attempts; ++number) {
@@ -176,7 +177,7 @@ std::vector<Record> MergeBaseShards(const Fleet& fleet) {
   std::vector<Record> merged;
   std::set<std::string> generations;
   for (int index = 0; index < std::ssize(fleet.jobs()); ++index) {
-    for (Record& record : PairedRecordsOf(fleet, index, kBaseRecords)) {
+    for (Record& record : PairedRecordsOf(fleet, index, /*is_base=*/true)) {
       if (record.kind == RecordKind::kRun || generations.insert(record.id).second)
         merged.push_back(std::move(record));
     }

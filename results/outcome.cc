@@ -99,6 +99,14 @@ bool IsFailure(RecordStatus status) {
   return status != RecordStatus::kOk && status != RecordStatus::kSkipped;
 }
 
+bool IsMishap(RecordStatus status) {
+  return status == RecordStatus::kCrash || status == RecordStatus::kTimeout;
+}
+
+int OtherProcesses(const Record& record) {
+  return record.conditions ? record.conditions->other_processes.value_or(0) : 0;
+}
+
 bool IsUnchanged(const Record& record) {
   return record.status == RecordStatus::kSkipped && record.skip_reason == kSkipUnchanged;
 }

@@ -22,6 +22,12 @@ std::string MethodOf(const Record& record);
 // Whether the status is neither `ok` nor `skipped`.
 bool IsFailure(RecordStatus status);
 
+// Whether it is a crash or a timeout, which may come by chance. A wrong result may not.
+bool IsMishap(RecordStatus status);
+
+// How many other processes used the card while the run was timed. Zero if the record does not say.
+int OtherProcesses(const Record& record);
+
 // Whether the run was skipped because its binary is the one that was measured before.
 bool IsUnchanged(const Record& record);
 

@@ -25,11 +25,6 @@ bool CanAlternate(const Case& a, const Case& b) {
   return has_code(a) && has_code(b) && method(a) == method(b);
 }
 
-// IREE's runtime may change while its modules do not.
-bool AreEqual(const Case& a, const Case& b) {
-  return !a.generation->program->executable.iree && MeasuresTheSame(a, b);
-}
-
 constexpr int kBase = 0;
 constexpr int kNew = 1;
 
@@ -64,7 +59,7 @@ class PairRunner {
       const auto partner = base_cases.find(subject.run->id);
       if (partner == base_cases.end() || !CanAlternate(partner->second, subject)) continue;
       Pair& pair = pairs_[subject.run->id] = {.sides = {partner->second, subject}};
-      if (rounds_.skip_equal && AreEqual(partner->second, subject)) {
+      if (rounds_.skip_equal && NeedsNoComparison(partner->second, subject)) {
         GM_RETURN_IF_ERROR(Skip(pair));
       } else {
         order_.push_back(&pair);

@@ -160,7 +160,7 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   point.code = CodeOf(record);
   point.flaky = IsFlaky(record);
   point.too_large = record.status == RecordStatus::kSkipped && record.skip_reason == kSkipTooLarge;
-  point.busy = record.conditions && record.conditions->other_processes.value_or(0) > 0;
+  point.busy = OtherProcesses(record) > 0;
   if (record.compile && record.status == RecordStatus::kOk) {
     point.registers = 0;
     int64_t spills = 0;

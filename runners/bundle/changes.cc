@@ -59,6 +59,10 @@ bool MeasuresTheSame(const Case& before, const Case& after) {
          std::ranges::equal(before.run->input.expected, after.run->input.expected, same_content);
 }
 
+bool NeedsNoComparison(const Case& before, const Case& after) {
+  return MeasuresTheSame(before, after) && !after.generation->program->executable.iree;
+}
+
 SettingsHasher::SettingsHasher(const RunSettings& settings)
     : settings_(settings),
       of_flags_(

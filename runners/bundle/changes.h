@@ -10,6 +10,10 @@ namespace gridmark {
 // all names and tags may differ. A case that did not compile has always changed.
 bool MeasuresTheSame(const Case& before, const Case& after);
 
+// Whether they would also take the same time. That rules out IREE's modules, since its runtime may
+// change while they do not.
+bool NeedsNoComparison(const Case& before, const Case& after);
+
 // Tells whether a record was made as a case would be now, apart from the case's code.
 class SettingsHasher {
  public:

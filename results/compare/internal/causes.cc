@@ -36,10 +36,7 @@ Cause OfCard(const Record& base, const Record& next) {
 }
 
 std::optional<Cause> OfLoad(const Record& base, const Record& next, bool slower) {
-  const auto others = [](const Record& record) {
-    return record.conditions ? record.conditions->other_processes.value_or(0) : 0;
-  };
-  const int more = others(slower ? next : base) - others(slower ? base : next);
+  const int more = OtherProcesses(slower ? next : base) - OtherProcesses(slower ? base : next);
   if (more <= 0) return std::nullopt;
   return OfEnvironment(
       "load", absl::StrCat("the card had other load on the ", slower ? "new" : "base",

@@ -8,6 +8,9 @@
 
 namespace gridmark {
 
+// Of a normal distribution, in deviations: half of the width that holds 95%.
+inline constexpr double kHalfOf95 = 1.96;
+
 struct ChangeEstimate {
   double base = 0;
   double next = 0;

@@ -9,9 +9,7 @@
 namespace gridmark {
 namespace {
 
-// Of a normal distribution, in deviations: half of the width that holds 95%.
-constexpr double kHalfOf95 = 1.96;
-// And the same that holds half.
+// Of a normal distribution, in deviations: half of the width that holds half.
 constexpr double kHalfOf50 = 0.6745;
 // No ratio counts as more exact than 0.1%, even if its repeats happen to be equal.
 constexpr double kLeastRatioNoise = 1e-3;

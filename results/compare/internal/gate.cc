@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "results/compare/internal/causes.h"
 #include "results/compare/internal/differences.h"
@@ -16,14 +15,10 @@ std::string StatusText(const Record& record) {
                       record.error);
 }
 
-bool IsMishap(const Record& record) {
-  return record.status == RecordStatus::kCrash || record.status == RecordStatus::kTimeout;
-}
-
 // A failure that repeated when it was tried again is by chance only if that very code is flaky.
 bool IsChanceFailure(const OutcomePair& pair, const SeriesWindow* window) {
   const Record& next = *pair.next.record;
-  if (!IsMishap(next) || window == nullptr || DriverChanged(pair)) return false;
+  if (!IsMishap(next.status) || window == nullptr || DriverChanged(pair)) return false;
   if (pair.next.failures == 1) return window->is_flaky || window->has_passed_often;
   return window->is_flaky && RanTheSameCode(pair) == true;
 }

@@ -85,7 +85,7 @@ Judgement JudgementOf(const TimedPair& pair, const ChangeEstimate& estimate, boo
                          .ratio = {.value = std::exp(change),
                                    .low = std::exp(change - estimate.reach),
                                    .high = std::exp(change + estimate.reach),
-                                   .noise = estimate.reach / 1.96,
+                                   .noise = estimate.reach / kHalfOf95,
                                    .noise_source = estimate.source}};
   const double size = std::abs(judgement.ratio.value - 1);
   const double beside_controls = std::abs(std::expm1(change - estimate.shift));

@@ -6,6 +6,7 @@
 
 #include "results/history/baseline.h"
 #include "results/history/card_offsets.h"
+#include "results/outcome.h"
 #include "results/statistics.h"
 
 namespace gridmark {
@@ -38,10 +39,9 @@ void AddFailures(const Series& series, int end, uint32_t code, SeriesWindow& win
   }
   for (size_t i = 1; i < tried.size(); ++i) {
     const Point& later = *tried[i - 1];
-    const bool was_mishap =
-        tried[i]->status == RecordStatus::kCrash || tried[i]->status == RecordStatus::kTimeout;
-    window.is_flaky |= was_mishap && later.status == RecordStatus::kOk && later.code != 0 &&
-                       later.code == tried[i]->code && later.driver == tried[i]->driver;
+    window.is_flaky |= IsMishap(tried[i]->status) && later.status == RecordStatus::kOk &&
+                       later.code != 0 && later.code == tried[i]->code &&
+                       later.driver == tried[i]->driver;
   }
   window.has_passed_often = passes >= kPassesOfASoundCase;
 }
@@ -189,8 +189,7 @@ RunPlace PlaceOf(const History& history, const Record& record) {
     return static_cast<int>(std::ranges::find(list, name) - list.begin());
   };
   return {index(history.setups, SetupOf(record)), index(history.cards, record.device.uuid),
-          index(history.drivers, record.driver), CodeOf(record),
-          record.conditions && record.conditions->other_processes > 0};
+          index(history.drivers, record.driver), CodeOf(record), OtherProcesses(record) > 0};
 }
 
 SeriesWindow WindowOfRun(const Series& series, int end, const RunPlace& run,
