@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <iostream>
+#include <map>
 #include <optional>
 
 #include "support/interrupt.h"
@@ -24,9 +25,24 @@ std::optional<std::string> UnknownCommand(const CLI::App& app) {
   return UnknownName("command", words[0], known, known.size());
 }
 
+// By the name of the command.
+std::map<std::string, std::vector<std::string>*>& ProgramWords() {
+  static auto* const words = new std::map<std::string, std::vector<std::string>*>;
+  return *words;
+}
+
+// Returns how many words are left for the parser. It would take a `--` after a flag with several
+// values for the end of those, and read on.
+int SplitOffProgram(int argc, char** argv) {
+  if (argc < 2 || !ProgramWords().contains(argv[1])) return argc;
+  char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+  if (dashes != argv + argc) ProgramWords()[argv[1]]->assign(dashes + 1, argv + argc);
+  return static_cast<int>(dashes - argv);
+}
+
 int ParseAndAct(CLI::App& app, int argc, char** argv) {
   try {
-    app.parse(argc, argv);
+    app.parse(SplitOffProgram(argc, argv), argv);
   } catch (const CLI::RuntimeError& error) {
     return error.get_exit_code();
   } catch (const CLI::ParseError& error) {
@@ -58,6 +74,10 @@ void AddFormatFlag(CLI::App& command, OutputFormat& format) {
   command.add_option_function<std::string>("--format", set, "What to print")
       ->check(CLI::IsMember({"table", "json"}))
       ->default_str("table");
+}
+
+void TakeProgramWords(CLI::App& command, std::vector<std::string>& words) {
+  ProgramWords()[command.get_name()] = &words;
 }
 
 int RunCommandLine(CLI::App& app, int argc, char** argv) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "definitions/exit_code.h"
 #include "support/status.h"
@@ -22,6 +24,10 @@ enum class OutputFormat { kTable, kJson };
 
 // Adds --format table|json.
 void AddFormatFlag(CLI::App& command, OutputFormat& format);
+
+// Keeps the words after the first `--` from the parser of `command`, and puts them in `words`
+// before its action starts. They are a program of the user's, with flags of its own.
+void TakeProgramWords(CLI::App& command, std::vector<std::string>& words);
 
 // Parses the command line, runs the chosen action, and returns the process's exit code.
 int RunCommandLine(CLI::App& app, int argc, char** argv);

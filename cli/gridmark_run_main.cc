@@ -1,13 +1,17 @@
 #include <CLI/CLI.hpp>
+#include <filesystem>
 
 #include "cli/run_and_report.h"
 #include "cli/selection_flags.h"
 #include "submissions/evaluate.h"
 #include "support/resources.h"
 
-int main(int argc, char** argv) {
+namespace {
+
+int RunBundleOrJob(const std::string& others, int argc, char** argv) {
   CLI::App app("Checks and times the cases of a bundle that `gridmark compile` wrote.",
                "gridmark-run");
+  app.footer("It also has these commands of `gridmark`, for programs: " + others);
   std::string path;
   gridmark::SelectionFlags selection;
   gridmark::RunFlags flags = {.own_command = {gridmark::ProgramPath().string()}};
@@ -21,4 +25,25 @@ int main(int argc, char** argv) {
                   : gridmark::RunAndReport(path, selection, flags);
   });
   return gridmark::RunCommandLine(app, argc, argv);
+}
+
+// A bundle may have the name of a command.
+bool NamesBundle(int argc, char** argv) {
+  std::error_code ignored;
+  return std::count(argv, argv + argc, std::string_view("--")) == 0 &&
+         std::filesystem::exists(argv[1], ignored);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("Measures GPU programs.", "gridmark-run");
+
+  std::string names;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (argc > 1 && command->get_name() == argv[1] && !NamesBundle(argc, argv))
+      return gridmark::RunCommandLine(app, argc, argv);
+    names += (names.empty() ? "" : ", ") + command->get_name();
+  }
+  return RunBundleOrJob(names, argc, argv);
 }

@@ -18,6 +18,7 @@ gridmark_library(definitions
     shape_work.cc
     target_table.cc
     time_summary.cc
+    trace_details.cc
   DEPS gridmark_support
   PRIVATE_DEPS gridmark_onnx_schema)
 gridmark_resources(schemas record.schema.json)

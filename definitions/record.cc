@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "definitions/json_fields.h"
+#include "definitions/trace_details.h"
 
 namespace gridmark {
 namespace {
@@ -191,6 +192,7 @@ void to_json(Json& json, const Record& value) {
   f("device", record.device);
   DetailFields(f, record);
   if (record.compile) json["compile"]["kernel_count"] = record.compile->kernels.size();
+  if (record.trace) f("trace", *record.trace);
   f("samples_ns", record.samples_ns);
   WriteWholeNumbersAsIntegers(json);
 }
@@ -201,6 +203,12 @@ void from_json(const Json& json, Record& value) {
   f.Optional("verified", value.verified);
   if (value.kind == RecordKind::kRun || json.contains("device")) f("device", value.device);
   DetailFields(f, value);
+  // Another tool's records may use the key for something of their own.
+  if (const auto trace = json.find("trace"); trace != json.end() && trace->contains("program_id")) {
+    TraceDetails details;
+    f("trace", details);
+    value.trace = std::make_shared<const TraceDetails>(std::move(details));
+  }
   if (value.kind == RecordKind::kRun && value.status == RecordStatus::kOk) {
     f("samples_ns", value.samples_ns);
   } else {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -129,6 +130,8 @@ struct RunAttempt {
 };
 GM_DECLARE_JSON(RunAttempt);
 
+struct TraceDetails;  // In trace_details.h.
+
 // Empty and zero fields are left out of the stored form.
 struct Record {
   int schema = kRecordSchema;
@@ -180,6 +183,8 @@ struct Record {
   std::vector<RunAttempt> all_attempts = {};
   // Two records that were timed by turns on one card, one of each build, share this.
   std::string round_id = {};
+  // Set if it is of a traced program, or of one of its kernels.
+  std::shared_ptr<const TraceDetails> trace = {};
 };
 GM_DECLARE_JSON(Record);
 

@@ -15,6 +15,7 @@ gridmark_library(support
     interrupt.cc
     json.cc
     outline.cc
+    pass_through.cc
     process.cc
     processors.cc
     progress.cc

@@ -214,6 +214,7 @@ void Process::EnforceLimits() {
     return Finish();
   }
   if (now >= spec_.timeout_s) return Stop(Cause::kTimeLimit);
+  if (spec_.should_stop && spec_.should_stop()) return Stop();
   for (const Pipe& pipe : pipes_) {
     if (pipe.overflowed && pipe.limit.stops_child) return Stop(Cause::kOutputLimit);
   }

@@ -67,6 +67,10 @@ struct ProcessSpec {
   bool may_leave_daemons = false;
   // Fills in ProcessEnd::trace. The caller must have no other threads.
   bool traces_files = false;
+  // The program reads the caller's standard input.
+  bool keeps_input = false;
+  // Asked at least once a second, and after each signal. If it says yes, the child is stopped.
+  std::function<bool()> should_stop = {};
 };
 
 // For a tool of the user's that Gridmark only calls, such as git or a build system: it has the

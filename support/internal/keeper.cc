@@ -38,7 +38,7 @@ void Send(int fd, const KeeperReport& report) {
 [[noreturn]] void BecomeProgram(const KeeperPlan& plan) {
   const ProcessSpec& spec = plan.spec;
   int report = plan.pipes.back();
-  if (const int empty = open("/dev/null", O_RDONLY); empty > STDIN_FILENO) {
+  if (const int empty = spec.keeps_input ? -1 : open("/dev/null", O_RDONLY); empty > STDIN_FILENO) {
     dup2(empty, STDIN_FILENO);
     close(empty);
   }
