@@ -19,6 +19,7 @@ gridmark_library(support
     process.cc
     processors.cc
     progress.cc
+    python_environment.cc
     resources.cc
     shell.cc
     spelling.cc
