@@ -48,6 +48,12 @@ inline constexpr std::array<CompilerKindInfo, kCompilerKindNames.size()> kCompil
      .version_flag = "--version",
      .package_folder = kIreeCompilerPackage},
     {.kind = CompilerKind::kCommand, .keys = {"command", "version_command"}},
+    {.kind = CompilerKind::kPython,
+     .keys = {"command", "env"},
+     .is_predeclared = true,
+     .program = "python3",
+     .install = "apt install python3",
+     .version_flag = "--version"},
 }};
 
 constexpr const CompilerKindInfo& InfoOf(CompilerKind kind) {

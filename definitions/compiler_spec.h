@@ -8,8 +8,9 @@
 
 namespace gridmark {
 
-enum class CompilerKind { kBuiltin, kMlirOpt, kIree, kCommand };
-inline constexpr std::array kCompilerKindNames = {"builtin", "mlir-opt", "iree", "command"};
+enum class CompilerKind { kBuiltin, kMlirOpt, kIree, kCommand, kPython };
+inline constexpr std::array kCompilerKindNames = {"builtin", "mlir-opt", "iree", "command",
+                                                  "python"};
 
 // Extra passes for the built-in compiler, by the stage that they follow. The stages have the names
 // that --dump-ir gives them. Those of kLlvmStage are LLVM's passes, and the others MLIR's.

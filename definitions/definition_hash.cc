@@ -33,6 +33,7 @@ absl::StatusOr<std::string> DefinitionHash(const GenerationConfig& generation) {
     if (!file->dims.empty()) model["dims"] = file->dims;
     if (!file->import.empty()) model["import"] = file->import;
     if (!file->random_weights) model["random_weights"] = false;
+    if (!file->python.empty()) model["python"] = file->python;
     if (IsOnnxFile(file->path)) {
       GM_ASSIGN_OR_RETURN(const Json weights, HashWeightFiles(file->path, content));
       if (!weights.empty()) model["weights"] = weights;

@@ -110,6 +110,9 @@ struct ModelFile {
   std::vector<std::vector<std::string>> import = {};
   std::string import_directory = {};
   bool random_weights = true;  // Whether weights that hold one repeated value become random.
+  // Set if the file is Python and `entry` a function that returns work to time, or if it defines a
+  // problem. The text of a PythonModel, as definitions/python_case.h writes it.
+  std::string python = {};
 };
 
 // Empty for a model that can be listed but has nothing to compile.

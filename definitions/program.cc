@@ -174,6 +174,8 @@ static void Fields(F& f, Program& v) {
   f.Optional("notes", v.notes);
   f.Optional("dispatches", v.dispatches);
   f.Optional("warnings", v.warnings);
+  f.Optional("python", v.python);
+  f.Optional("operation", v.operation);
 }
 GM_DEFINE_JSON(Program)
 

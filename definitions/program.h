@@ -224,6 +224,12 @@ struct Program {
   // Where the compiler did not do what the user is likely to expect, such as an option that had no
   // effect. They do not name the case. Commands that compile or run the program print them.
   std::vector<std::string> warnings = {};
+  // Set if a Python function makes the work and its reference, so that both executables are empty.
+  // The text of a PythonProgram, as definitions/python_case.h writes it.
+  std::string python = {};
+  // What the model is, for a framework that is timed beside it: the JSON of ShapeJson, or
+  // {"onnx": {...}}. Empty if it is neither.
+  std::string operation = {};
 };
 GM_DECLARE_JSON(Program);
 
