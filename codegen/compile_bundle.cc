@@ -226,6 +226,7 @@ absl::StatusOr<Manifest> CompileBundle(const Matrix& matrix, const fs::path& dir
   }
   GM_ASSIGN_OR_RETURN(manifest.generations,
                       MatrixCompiler(matrix, settings, *cache, writer, progress).Run());
+  manifest.schema = SchemaFor(manifest);
   GM_RETURN_IF_ERROR(writer.Finish(manifest));
   return manifest;
 }

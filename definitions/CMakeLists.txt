@@ -7,6 +7,7 @@ gridmark_library(definitions
     element_type.cc
     execution_config.cc
     identity.cc
+    kernel_model.cc
     manifest.cc
     model.cc
     onnx_file.cc

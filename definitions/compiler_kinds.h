@@ -15,7 +15,7 @@ struct CompilerKindInfo {
   constexpr bool Takes(std::string_view key) const { return std::ranges::count(keys, key) > 0; }
 
   CompilerKind kind;
-  // The keys of its table, besides `kind` and `depends`, which every kind has.
+  // The keys of its table, besides `kind`, `depends` and `env`, which every kind has.
   std::array<std::string_view, 6> keys;
   // Whether the kind's name is a compiler too, with no table.
   bool is_predeclared = false;
@@ -34,7 +34,9 @@ inline constexpr char kIreeCompilerPackage[] = "iree/compiler/_mlir_libs";
 
 // In the order of CompilerKind.
 inline constexpr std::array<CompilerKindInfo, kCompilerKindNames.size()> kCompilerKinds = {{
-    {.kind = CompilerKind::kBuiltin, .keys = {"passes", "plugins"}, .is_predeclared = true},
+    {.kind = CompilerKind::kBuiltin,
+     .keys = {"passes", "plugins", "llc", "ptxas"},
+     .is_predeclared = true},
     {.kind = CompilerKind::kMlirOpt,
      .keys = {"command", "version_command", "pipeline", "transform"},
      .program = "mlir-opt",
@@ -49,11 +51,40 @@ inline constexpr std::array<CompilerKindInfo, kCompilerKindNames.size()> kCompil
      .package_folder = kIreeCompilerPackage},
     {.kind = CompilerKind::kCommand, .keys = {"command", "version_command"}},
     {.kind = CompilerKind::kPython,
-     .keys = {"command", "env"},
+     .keys = {"command"},
      .is_predeclared = true,
      .program = "python3",
      .install = "apt install python3",
      .version_flag = "--version"},
+    {.kind = CompilerKind::kNvcc,
+     .keys = {"command", "version_command", "ptxas"},
+     .is_predeclared = true,
+     .program = "nvcc",
+     .install = "install the CUDA Toolkit, or use --compiler clang",
+     .version_flag = "--version"},
+    {.kind = CompilerKind::kClang,
+     .keys = {"command", "version_command", "llc", "ptxas"},
+     .is_predeclared = true,
+     .program = "clang",
+     .install = "apt install clang-22",
+     .version_flag = "--version"},
+    {.kind = CompilerKind::kLlc,
+     .keys = {"command", "version_command", "ptxas"},
+     .is_predeclared = true,
+     .program = "llc",
+     .install = "apt install llvm-22",
+     .version_flag = "--version"},
+    {.kind = CompilerKind::kPtxas,
+     .keys = {"command", "version_command"},
+     .is_predeclared = true,
+     .program = "ptxas",
+     .install = "pip install nvidia-cuda-nvcc",
+     .version_flag = "--version"},
+    {.kind = CompilerKind::kTriton,
+     .keys = {"command", "version_command", "ptxas"},
+     .is_predeclared = true,
+     .program = "python3",
+     .install = "pip install triton"},
 }};
 
 constexpr const CompilerKindInfo& InfoOf(CompilerKind kind) {

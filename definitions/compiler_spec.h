@@ -8,9 +8,21 @@
 
 namespace gridmark {
 
-enum class CompilerKind { kBuiltin, kMlirOpt, kIree, kCommand, kPython };
-inline constexpr std::array kCompilerKindNames = {"builtin", "mlir-opt", "iree", "command",
-                                                  "python"};
+enum class CompilerKind {
+  kBuiltin,
+  kMlirOpt,
+  kIree,
+  kCommand,
+  kPython,
+  // These compile files of kernels.
+  kNvcc,
+  kClang,
+  kLlc,
+  kPtxas,
+  kTriton,
+};
+inline constexpr std::array kCompilerKindNames = {
+    "builtin", "mlir-opt", "iree", "command", "python", "nvcc", "clang", "llc", "ptxas", "triton"};
 
 // Extra passes for the built-in compiler, by the stage that they follow. The stages have the names
 // that --dump-ir gives them. Those of kLlvmStage are LLVM's passes, and the others MLIR's.
@@ -35,6 +47,13 @@ struct CompilerSpec {
   // kBuiltin.
   StagePasses passes;
   std::vector<std::string> plugins;
+
+  std::map<std::string, std::string> env = {};  // Variables that its programs get.
+  // Commands that take the place of the kind's own back end and assembler. Empty for those.
+  std::vector<std::string> llc = {};
+  std::vector<std::string> ptxas = {};
+  // Nobody named it: it is the usual one for the language of a file of kernels.
+  bool is_implied = false;
 };
 
 }  // namespace gridmark

@@ -1,5 +1,6 @@
 #include "definitions/definition_hash.h"
 
+#include "definitions/kernel_model.h"
 #include "definitions/onnx_file.h"
 #include "support/file.h"
 #include "support/hash.h"
@@ -34,6 +35,9 @@ absl::StatusOr<std::string> DefinitionHash(const GenerationConfig& generation) {
     if (!file->import.empty()) model["import"] = file->import;
     if (!file->random_weights) model["random_weights"] = false;
     if (!file->python.empty()) model["python"] = file->python;
+    if (file->kernel != nullptr) {
+      GM_ASSIGN_OR_RETURN(model["kernel"], KernelDefinition(*file->kernel));
+    }
     if (IsOnnxFile(file->path)) {
       GM_ASSIGN_OR_RETURN(const Json weights, HashWeightFiles(file->path, content));
       if (!weights.empty()) model["weights"] = weights;

@@ -8,10 +8,11 @@ namespace gridmark {
 namespace {
 
 // All three are in the order of ElementType.
-constexpr std::array kNames = {"f16", "bf16", "f32", "f64", "i1", "i8", "i16", "i32", "i64", "fp8"};
-constexpr std::array kByteWidths = {2, 2, 4, 8, 1, 1, 2, 4, 8, 1};
-constexpr std::array kUnitRoundoffs = {0x1p-11, 0x1p-8, 0x1p-24, 0x1p-53, 0.,
-                                       0.,      0.,     0.,      0.,      0x1p-4};
+constexpr std::array kNames = {"f16", "bf16", "f32", "f64", "i1",     "i8",
+                               "i16", "i32",  "i64", "fp8", "fp8e5m2"};
+constexpr std::array kByteWidths = {2, 2, 4, 8, 1, 1, 2, 4, 8, 1, 1};
+constexpr std::array kUnitRoundoffs = {0x1p-11, 0x1p-8, 0x1p-24, 0x1p-53, 0.,    0.,
+                                       0.,      0.,     0.,      0x1p-4,  0x1p-3};
 
 }  // namespace
 

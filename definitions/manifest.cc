@@ -72,6 +72,14 @@ static void Fields(F& f, Manifest& v) {
 }
 GM_DEFINE_JSON(Manifest)
 
+int SchemaFor(const Manifest& manifest) {
+  for (const BundleGeneration& generation : manifest.generations) {
+    if (generation.program && generation.program->reference.kind != ReferenceKind::kOwn)
+      return kExtendedManifestSchema;
+  }
+  return kManifestSchema;
+}
+
 std::vector<std::string> CompileWarnings(const Manifest& manifest) {
   std::map<std::string, std::vector<std::string>> names_by_warning;
   for (const BundleGeneration& generation : manifest.generations) {

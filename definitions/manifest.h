@@ -15,6 +15,8 @@
 namespace gridmark {
 
 inline constexpr int kManifestSchema = 1;
+// Of a bundle that a runner of schema 1 would run wrongly, such as one with files of kernels.
+inline constexpr int kExtendedManifestSchema = 2;
 inline constexpr char kManifestFileName[] = "manifest.json";
 
 struct CompilerIdentity {
@@ -79,6 +81,9 @@ struct Manifest {
   std::vector<BundleRun> runs;
 };
 GM_DECLARE_JSON(Manifest);
+
+// The oldest schema that holds all of it.
+int SchemaFor(const Manifest& manifest);
 
 // Each distinct one of the programs' warnings, after the names of some generations that have it.
 std::vector<std::string> CompileWarnings(const Manifest& manifest);

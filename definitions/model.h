@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -102,6 +103,8 @@ struct LayerNormShape {
 };
 GM_DECLARE_JSON(LayerNormShape);
 
+struct KernelModel;  // In kernel_model.h.
+
 struct ModelFile {
   std::string path;   // Absolute, or from the working folder. No ID or fingerprint depends on it.
   std::string entry;  // The function to compile; empty if the file leaves no doubt.
@@ -113,6 +116,8 @@ struct ModelFile {
   // Set if the file is Python and `entry` a function that returns work to time, or if it defines a
   // problem. The text of a PythonModel, as definitions/python_case.h writes it.
   std::string python = {};
+  // Set for a file of kernels, to which only `path` of the above applies.
+  std::shared_ptr<const KernelModel> kernel = nullptr;
 };
 
 // Empty for a model that can be listed but has nothing to compile.

@@ -50,6 +50,7 @@ static void Fields(F& f, TensorMap& v) {
   f("swizzle_bytes", v.swizzle_bytes);
   f.Optional("tf32", v.tf32);
   f.Optional("im2col", v.im2col);
+  f.Optional("type", v.type);
 }
 GM_DEFINE_JSON(TensorMap)
 
@@ -66,6 +67,7 @@ static void Fields(F& f, KernelArgument& v) {
   f.Optional("byte_offset", v.byte_offset);
   f.Optional("tensor_map", v.tensor_map);
   f.Optional("scalar", v.scalar);
+  f.Optional("member_offset", v.member_offset);
 }
 GM_DEFINE_JSON(KernelArgument)
 
@@ -118,6 +120,7 @@ static void Fields(F& f, OutputCheck& v) {
   f("tolerance", v.tolerance);
   f.Optional("sampled_dim", v.sampled_dim);
   f.Optional("stepped", v.stepped);
+  f.Optional("partial", v.partial);
 }
 GM_DEFINE_JSON(OutputCheck)
 
@@ -141,11 +144,15 @@ static void Fields(F& f, Stress& v) {
 }
 GM_DEFINE_JSON(Stress)
 
+constexpr std::array kReferenceKindNames = {"own", "declared", "none", "base"};
+GM_DEFINE_ENUM_JSON(ReferenceKind, kReferenceKindNames)
+
 template <typename F>
 static void Fields(F& f, Reference& v) {
   f("executable", v.executable);
   f("checks", v.checks);
   f.Optional("stresses", v.stresses);
+  f.Optional("kind", v.kind);
 }
 GM_DEFINE_JSON(Reference)
 
@@ -174,6 +181,7 @@ static void Fields(F& f, Program& v) {
   f.Optional("notes", v.notes);
   f.Optional("dispatches", v.dispatches);
   f.Optional("warnings", v.warnings);
+  f.Optional("compile_only", v.compile_only);
   f.Optional("python", v.python);
   f.Optional("operation", v.operation);
 }

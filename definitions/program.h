@@ -35,7 +35,9 @@ struct Buffer {
   // The range of valid values, both ends included.
   double min = 0;
   double max = 0;
-  std::string file;  // Raw little-endian elements, repeated if the buffer is longer.
+  // Raw little-endian elements, repeated if the buffer is longer. An input or in-out buffer that
+  // has one takes nothing from the seed.
+  std::string file;
   // The input or constant that an output or scratch buffer is a copy of when a sample starts.
   std::optional<int> copy_of = std::nullopt;
   // The model reads or writes these integers as unsigned. `min` and `max` are then unsigned too.
@@ -68,6 +70,7 @@ struct TensorMap {
   bool tf32 = false;      // An f32 buffer is described as TFLOAT32, which rounds on loading.
   // With it, `box` is the channels and the pixels of one load.
   std::optional<Im2col> im2col = std::nullopt;
+  std::optional<ElementType> type = std::nullopt;  // If it is not the buffer's.
 };
 GM_DECLARE_JSON(TensorMap);
 
@@ -85,6 +88,8 @@ struct KernelArgument {
   int64_t byte_offset = 0;
   std::optional<TensorMap> tensor_map;
   std::optional<Scalar> scalar = std::nullopt;
+  // Set for a member of a struct that is passed by value: its offset in bytes. Each 0 starts one.
+  std::optional<int> member_offset = std::nullopt;
 };
 GM_DECLARE_JSON(KernelArgument);
 
@@ -152,6 +157,8 @@ struct OutputCheck {
   // Its values come from rounding or ranking inexact ones. So an element is either right or a whole
   // step off, and what noise does to one element says nothing about its neighbours.
   bool stepped = false;
+  // The reference may leave elements unwritten. The program must then leave the same ones.
+  bool partial = false;
 };
 GM_DECLARE_JSON(OutputCheck);
 
@@ -180,6 +187,15 @@ struct Stress {
 };
 GM_DECLARE_JSON(Stress);
 
+// What a program's outputs are held against.
+enum class ReferenceKind {
+  kOwn,       // Gridmark's plain lowering of the model.
+  kDeclared,  // The kernel or the model that a launch table names.
+  kNone,      // Nothing. The executable is the program's own, which shows only that it repeats.
+  kBase,      // What a paired run puts in place of kNone: the base build's program.
+};
+GM_DECLARE_JSON(ReferenceKind);
+
 // The same model, lowered plainly. Its input, output and in-out buffers come first and are equal to
 // the program's, index by index; the others are its own. It has at most one kSample buffer.
 //
@@ -190,6 +206,7 @@ struct Reference {
   Executable executable;
   std::vector<OutputCheck> checks;
   std::vector<Stress> stresses = {};
+  ReferenceKind kind = ReferenceKind::kOwn;
 };
 GM_DECLARE_JSON(Reference);
 
@@ -224,6 +241,9 @@ struct Program {
   // Where the compiler did not do what the user is likely to expect, such as an option that had no
   // effect. They do not name the case. Commands that compile or run the program print them.
   std::vector<std::string> warnings = {};
+  // It is a file of kernels with no launch table, and cannot run. Its launches only name each
+  // kernel and its binary: their grid is all zeros, and so is their block where that is unknown.
+  bool compile_only = false;
   // Set if a Python function makes the work and its reference, so that both executables are empty.
   // The text of a PythonProgram, as definitions/python_case.h writes it.
   std::string python = {};

@@ -101,6 +101,7 @@ static void Fields(F& f, CheckSummary& v) {
   f.Optional("expected", v.expected);
   f.Optional("unchecked", v.unchecked);
   f.Optional("sample_seed", v.sample_seed);
+  f.Optional("reference", v.reference);
 }
 GM_DEFINE_JSON(CheckSummary)
 

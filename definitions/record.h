@@ -33,6 +33,7 @@ ExitCode ExitCodeOf(RecordStatus status);
 // Values of Record::skip_reason.
 inline constexpr char kSkipNoDevice[] = "no_device";
 inline constexpr char kSkipNoKernels[] = "no_kernels";
+inline constexpr char kSkipNoLaunch[] = "no_launch";
 inline constexpr char kSkipTooLarge[] = "too_large";
 inline constexpr char kSkipUnchanged[] = "unchanged";
 inline constexpr char kSkipBudget[] = "budget";
@@ -100,6 +101,8 @@ struct CheckSummary {
   bool expected = false;  // It was also held against outputs that the user gave.
   std::string unchecked;  // Why a case that was not found wrong is not verified either.
   std::optional<int64_t> sample_seed;  // What chose the rows, if the reference computed a sample.
+  // For a file of kernels, what its outputs were held against: "declared", "base" or "none".
+  std::string reference = {};
 };
 GM_DECLARE_JSON(CheckSummary);
 

@@ -62,6 +62,18 @@ uint8_t DoubleToFp8(double value) {
   return (std::signbit(value) ? 0x80 : 0) | ((exponent + 6) * 8 + steps);
 }
 
+// The upper byte of an f16.
+float Fp8E5M2ToFloat(uint8_t bits) { return HalfToFloat(bits << 8); }
+
+// Saturates.
+uint8_t DoubleToFp8E5M2(double value) {
+  if (std::isnan(value)) return 0x7F;
+  const double magnitude = std::min(std::abs(value), 57344.0);
+  const int exponent = std::max(std::ilogb(magnitude), -14);
+  const auto steps = static_cast<int>(std::nearbyint(std::scalbn(magnitude, 2 - exponent)));
+  return (std::signbit(value) ? 0x80 : 0) | ((exponent + 14) * 4 + steps);
+}
+
 template <typename T>
 T Saturate(double value) {
   using Limits = std::numeric_limits<T>;
@@ -95,7 +107,7 @@ struct Codec {
 };
 
 // In the order of ElementType.
-constexpr std::array<Codec, 10> kCodecs = {{
+constexpr std::array<Codec, 11> kCodecs = {{
     {Load<uint16_t, HalfToFloat>, Store<NarrowFloat<10>::From>},
     {Load<uint16_t, Bfloat16ToFloat>, Store<NarrowFloat<7>::From>},
     {Load<float>, Store<[](double value) { return static_cast<float>(value); }>},
@@ -106,6 +118,7 @@ constexpr std::array<Codec, 10> kCodecs = {{
     {Load<int32_t>, Store<Saturate<int32_t>>},
     {Load<int64_t>, Store<Saturate<int64_t>>},
     {Load<uint8_t, Fp8ToDouble>, Store<DoubleToFp8>},
+    {Load<uint8_t, Fp8E5M2ToFloat>, Store<DoubleToFp8E5M2>},
 }};
 
 }  // namespace

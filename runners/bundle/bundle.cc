@@ -68,9 +68,10 @@ absl::Status ValidateRun(const BundleRun& run) {
 
 absl::StatusOr<Manifest> ParseManifest(absl::string_view text) {
   GM_ASSIGN_OR_RETURN(const Json json, ParseJson(text));
-  if (json.contains("schema") && json["schema"] != kManifestSchema) {
+  if (json.contains("schema") && json["schema"] != kManifestSchema &&
+      json["schema"] != kExtendedManifestSchema) {
     return BadInput("it has schema ", DumpJson(json["schema"]), ", and this release reads ",
-                    kManifestSchema);
+                    kManifestSchema, " and ", kExtendedManifestSchema);
   }
   GM_ASSIGN_OR_RETURN(Manifest manifest, FromJson<Manifest>(json));
   std::set<absl::string_view> generations;

@@ -39,7 +39,9 @@ absl::StatusOr<StagePasses> ParsePasses(const Node& table) {
 
 absl::Status CheckKeysOfKind(const Node& table, CompilerKind kind) {
   for (const Node& node : table.children) {
-    if (node.key == "kind" || node.key == "depends" || InfoOf(kind).Takes(node.key)) continue;
+    if (node.key == "kind" || node.key == "depends" || node.key == "env" ||
+        InfoOf(kind).Takes(node.key))
+      continue;
     return node.Error("'", node.key, "' does not apply to kind = \"",
                       std::string(InfoOf(kind).name()), "\"");
   }

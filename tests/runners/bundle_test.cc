@@ -31,7 +31,7 @@ TEST_F(BundleTest, RefusesAManifestThatBreaksARule) {
   const std::string e = g + "/program/executable";
   const std::string r = g + "/program/reference";
   const std::vector<std::tuple<std::string, Json, std::string>> cases = {
-      {"/schema", 2, "it has schema 2, and this release reads 1"},
+      {"/schema", 3, "it has schema 3, and this release reads 1 and 2"},
       {g + "/directory", "../one", "'../one' does not stay inside"},
       {g + "/directory", "/one", "does not stay inside"},
       {e + "/binary", "a/../../kernels.so", "does not stay inside"},

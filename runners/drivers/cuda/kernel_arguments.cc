@@ -24,6 +24,7 @@ CUtensorMapDataType DataType(ElementType type, bool tf32) {
     case ElementType::kI1:
     case ElementType::kI8:
     case ElementType::kFp8:
+    case ElementType::kFp8E5M2:
       break;
   }
   return CU_TENSOR_MAP_DATA_TYPE_UINT8;
