@@ -42,6 +42,8 @@ struct CompileOptions {
   std::optional<ElementType> precision;
   MatmulStyle style = MatmulStyle::kAny;
   int cluster = 0;  // Blocks that share their loads of B.
+  // A generated attention is handed over as the compiler's own operation, and not as linalg ops.
+  bool attention_op = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

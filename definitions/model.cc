@@ -78,6 +78,13 @@ static void Fields(F& f, Shape& v) {
 GM_DEFINE_JSON(SoftmaxShape)
 GM_DEFINE_JSON(LayerNormShape)
 
+template <typename F>
+static void Fields(F& f, ParameterFile& v) {
+  f("scope", v.scope);
+  f("path", v.path);
+}
+GM_DEFINE_JSON(ParameterFile)
+
 Json ShapeJson(const ModelSource& source) {
   Json json;
   VisitShape(source, [&](const auto& shape) { return json[shape.kOp] = shape; });

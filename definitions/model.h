@@ -105,6 +105,13 @@ GM_DECLARE_JSON(LayerNormShape);
 
 struct KernelModel;  // In kernel_model.h.
 
+// A file of weights that IREE's runtime reads: .irpa, .safetensors or .gguf.
+struct ParameterFile {
+  std::string scope;  // Empty if it serves every scope that has no file of its own.
+  std::string path;
+};
+GM_DECLARE_JSON(ParameterFile);
+
 struct ModelFile {
   std::string path;   // Absolute, or from the working folder. No ID or fingerprint depends on it.
   std::string entry;  // The function to compile; empty if the file leaves no doubt.
@@ -118,6 +125,7 @@ struct ModelFile {
   std::string python = {};
   // Set for a file of kernels, to which only `path` of the above applies.
   std::shared_ptr<const KernelModel> kernel = nullptr;
+  std::vector<ParameterFile> parameters = {};  // Their paths are like `path`.
 };
 
 // Empty for a model that can be listed but has nothing to compile.

@@ -16,6 +16,7 @@ enum class OptionRole {
   kInstructions,  // Which instructions multiply, whatever the schedule.
   kPrecision,     // What may be rounded, so the check depends on it too.
   kTiming,        // How the program is measured.
+  kInput,         // In what form another compiler gets the model.
 };
 
 // One field of CompileOptions, whatever its type. Values are as in its JSON form.
@@ -31,7 +32,7 @@ struct OptionSpec {
   bool IsRequested(const CompileOptions& options) const;
 
   // Whether another compiler must be handed it, or else refuse it.
-  bool Steers() const { return role == OptionRole::kSchedule || role == OptionRole::kInstructions; }
+  bool Steers() const { return role != OptionRole::kPrecision && role != OptionRole::kTiming; }
 
   std::string name;
   OptionField field;

@@ -88,10 +88,25 @@ static void Fields(F& f, Launch& v) {
 GM_DEFINE_JSON(Launch)
 
 template <typename F>
+static void Fields(F& f, IreeValue& v) {
+  f.Optional("buffer", v.buffer);
+  f.Optional("type", v.type);
+  f.Optional("scalar", v.is_scalar);
+  f.Optional("scope", v.scope);
+  f.Optional("key", v.key);
+}
+GM_DEFINE_JSON(IreeValue)
+
+template <typename F>
 static void Fields(F& f, IreeModule& v) {
   f("function", v.function);
   f("checked", v.checked);
   f.Optional("tools", v.tools);
+  f.Optional("arguments", v.arguments);
+  f.Optional("results", v.results);
+  f.Optional("parameter_files", v.parameter_files);
+  f.Optional("parameters", v.parameters);
+  f.Optional("dispatch_modules", v.dispatch_modules);
 }
 GM_DEFINE_JSON(IreeModule)
 
@@ -184,6 +199,7 @@ static void Fields(F& f, Program& v) {
   f.Optional("compile_only", v.compile_only);
   f.Optional("python", v.python);
   f.Optional("operation", v.operation);
+  f.Optional("compiled_for", v.compiled_for);
 }
 GM_DEFINE_JSON(Program)
 

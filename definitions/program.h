@@ -116,12 +116,29 @@ struct Launch {
 };
 GM_DECLARE_JSON(Launch);
 
-// What IREE's own tools need to run a module. The function takes the input buffers in order, and
-// returns the output buffers.
+// An argument, a result or a named parameter of an IREE module.
+struct IreeValue {
+  std::optional<int> buffer;  // Absent for a result that is not read.
+  // As IREE's tools spell it: "4x8xui8", or "i32" for a tensor without dimensions.
+  std::string type;
+  bool is_scalar = false;  // It is a plain number, and no tensor.
+  std::string scope;       // This and the next name a parameter.
+  std::string key;
+};
+GM_DECLARE_JSON(IreeValue);
+
+// What IREE's own tools need to run a module. Without `arguments` and `results`, the function takes
+// the input buffers in order, and returns the output buffers.
 struct IreeModule {
   std::string function;
   std::string checked;  // The module without repeated dispatches, which is the one to verify.
   std::string tools;    // The compiler's folder on the compiling host, where its runtime may be.
+  std::vector<IreeValue> arguments = {};
+  std::vector<IreeValue> results = {};
+  std::vector<ParameterFile> parameter_files = {};
+  std::vector<IreeValue> parameters = {};  // Those that no file has, which input buffers hold.
+  // Modules that run single dispatches, for a runtime that cannot time them within the whole.
+  std::vector<std::string> dispatch_modules = {};
 };
 GM_DECLARE_JSON(IreeModule);
 
@@ -250,6 +267,8 @@ struct Program {
   // What the model is, for a framework that is timed beside it: the JSON of ShapeJson, or
   // {"onnx": {...}}. Empty if it is neither.
   std::string operation = {};
+  // The processor that the code was made for, if the compiler does not know the target's own.
+  std::string compiled_for = {};
 };
 GM_DECLARE_JSON(Program);
 

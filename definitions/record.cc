@@ -68,6 +68,7 @@ static void Fields(F& f, TimingDetails& v) {
   f.Optional("warmup_samples", v.warmup_samples);
   f.Optional("target_error", v.target_error);
   f.Optional("threads", v.threads);
+  f.Optional("kernel_method", v.kernel_method);
 }
 GM_DEFINE_JSON(TimingDetails)
 
@@ -154,6 +155,7 @@ static void DetailFields(F& f, Record& v) {
   f.Optional("settings_hash", v.settings_hash);
   f.Optional("all_attempts", v.all_attempts);
   f.Optional("round_id", v.round_id);
+  f.Optional("compiled_for", v.compiled_for);
   f.Optional("compiler", v.compiler);
   f.Optional("notes", v.notes);
   f.Optional("driver", v.driver);

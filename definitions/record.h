@@ -66,6 +66,8 @@ struct TimingDetails {
   int warmup_samples = 0;
   double target_error = 0;
   int threads = 0;  // CPU only.
+  // How the kernels were timed, if apart from the whole: "iree-profile" or "iree-dispatch-alone".
+  std::string kernel_method = {};
 };
 GM_DECLARE_JSON(TimingDetails);
 
@@ -188,6 +190,7 @@ struct Record {
   std::string round_id = {};
   // Set if it is of a traced program, or of one of its kernels.
   std::shared_ptr<const TraceDetails> trace = {};
+  std::string compiled_for = {};  // As in Program.
 };
 GM_DECLARE_JSON(Record);
 

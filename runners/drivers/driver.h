@@ -28,6 +28,12 @@ using DeviceAddress = std::byte*;
 // Owns device memory, which must be released before its driver.
 using DeviceMemory = std::unique_ptr<std::byte, std::function<void(DeviceAddress)>>;
 
+// Each kernel's time in one execution of a program, and the name of the method that found it.
+struct KernelTimes {
+  std::string method;
+  std::vector<KernelTime> kernels;
+};
+
 // One launch or library call, with its arguments bound. It keeps its code loaded.
 struct Step {
   std::string name;
@@ -36,6 +42,8 @@ struct Step {
   // samples, each the mean of `seconds` of repetitions, in nanoseconds.
   std::function<absl::StatusOr<std::vector<double>>(int samples, double seconds)> time_by_tool = {};
   bool is_kernel = false;  // It is one launch of the kernel of that name.
+  // Goes with `time_by_tool`, and takes about `seconds`. Empty if that runtime cannot tell.
+  std::function<absl::StatusOr<KernelTimes>(double seconds)> kernels_by_tool = {};
 };
 using Work = std::vector<Step>;
 

@@ -30,6 +30,8 @@ struct MeasureSettings {
 struct ContenderTimes {
   std::vector<double> samples_ns;
   std::vector<KernelTime> kernels;
+  std::string kernel_method = {};  // As in TimingDetails.
+  std::string kernel_error = {};   // Why a tool that timed the whole could not time the kernels.
 };
 
 struct Measurement {
