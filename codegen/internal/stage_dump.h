@@ -7,15 +7,27 @@
 
 namespace gridmark::codegen {
 
+// Commands that take the place of Gridmark's own LLVM back end and ptxas. Empty for those.
+struct BackEndTools {
+  std::vector<std::string> llc;
+  std::vector<std::string> ptxas;
+};
+
 // Ends each stage of a compilation: runs the user's extra passes on it, and writes it to a numbered
 // file for --dump-ir.
 class StageDump {
  public:
   // An empty path turns dumping off.
-  explicit StageDump(std::filesystem::path directory, StagePasses extra_passes = {})
-      : directory_(std::move(directory)), extra_passes_(std::move(extra_passes)) {}
+  explicit StageDump(std::filesystem::path directory, StagePasses extra_passes = {},
+                     BackEndTools tools = {})
+      : directory_(std::move(directory)),
+        extra_passes_(std::move(extra_passes)),
+        tools_(std::move(tools)) {}
 
   bool enabled() const { return !directory_.empty(); }
+
+  // The user's programs for the last stages.
+  const BackEndTools& tools() const { return tools_; }
 
   // Empty if the stage has none.
   std::string ExtraPasses(absl::string_view stage) const;
@@ -28,6 +40,7 @@ class StageDump {
  private:
   std::filesystem::path directory_;
   StagePasses extra_passes_;
+  BackEndTools tools_;
   int count_ = 0;
 };
 
