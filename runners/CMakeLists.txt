@@ -56,6 +56,7 @@ gridmark_library(runners
     results_table.cc
     run_bundle.cc
     thread_pool.cc
+    timing/case_timing.cc
     timing/measure.cc
     timing/measure_by_tool.cc
     timing/profile.cc

@@ -5,8 +5,6 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "definitions/time_summary.h"
-#include "device_specs/roofline.h"
 #include "runners/bundle/given_values.h"
 #include "runners/check/challenge.h"
 #include "runners/drivers/backends.h"
@@ -21,10 +19,6 @@ namespace {
 constexpr int kMostHostThreads = 16;
 // A candidate this much slower than the best so far gets only a few samples.
 constexpr double kHopeless = 1.05;
-// A search times hundreds of candidates, and needs only their order.
-constexpr SamplingRules kTrialRules = {.min_time_s = 0.02, .cycle_s = 0};
-// A round of a paired run is short, since the next one also shows what loading anew changes.
-constexpr SamplingRules kRoundRules = {.min_time_s = 0.01, .max_time_s = 0.06, .cycle_s = 0};
 
 std::string Gibibytes(int64_t bytes) {
   return absl::StrFormat("%.2f GiB", static_cast<double>(bytes) / (1 << 30));
@@ -58,51 +52,6 @@ std::optional<Candidate> CheckedBaseline(LoadedCase& loaded, absl::StatusOr<Cand
   return *std::move(candidate);
 }
 
-void AddTimes(Measurement measurement, const Case& subject, Record& record) {
-  const auto store = [](ContenderTimes& times, auto& into) {
-    into.time_ns = Summarize(times.samples_ns);
-    into.samples_ns = std::move(times.samples_ns);
-    into.kernels = std::move(times.kernels);
-  };
-  store(measurement.contenders[0], record);
-  if (measurement.contenders.size() > 1) store(measurement.contenders[1], *record.baseline);
-  record.timing->warmup_samples = measurement.warmup_samples;
-  record.noisy = measurement.noisy;
-  record.conditions = std::move(measurement.conditions);
-  record.throttled = record.conditions && !record.conditions->throttle_reasons.empty();
-
-  const Program& program = *subject.generation->program;
-  const double ns = record.time_ns->median;
-  if (ns <= 0) return;
-  record.flops_per_second = std::round(1e9 * static_cast<double>(program.flops) / ns);
-  record.bytes_per_second = std::round(1e9 * static_cast<double>(program.bytes) / ns);
-  const absl::StatusOr<Roofline> roofline =
-      ComputeRoofline(subject.run->device, program.flops, program.bytes, program.precision);
-  if (roofline.ok() && roofline->time_ns > 0) {
-    record.roofline = {roofline->time_ns / ns, std::string(BoundName(roofline->bound))};
-  }
-}
-
-SamplingRules WithLimitsOf(const ExecutionConfig& execution, SamplingRules rules) {
-  const auto apply = [](auto low, auto high, auto& min, auto& max) {
-    if (high > 0) max = high;
-    min = low > 0 ? low : std::min(min, max);
-    max = std::max(min, max);
-  };
-  if (execution.target_error > 0) rules.target_error = execution.target_error;
-  apply(execution.min_samples, execution.max_samples, rules.min_samples, rules.max_samples);
-  apply(execution.min_time_s, execution.max_time_s, rules.min_time_s, rules.max_time_s);
-  return rules;
-}
-
-// Takes the times of one program, and of its baseline if it has one, out of those of a pair.
-Measurement ShareOf(Measurement& all, size_t program, size_t first_baseline, size_t baselines) {
-  Measurement share = {{}, all.warmup_samples, all.noisy, all.conditions};
-  share.contenders.push_back(std::move(all.contenders[program]));
-  if (baselines > 0) share.contenders.push_back(std::move(all.contenders[first_baseline]));
-  return share;
-}
-
 // Equal for programs whose references compute the same.
 std::string ReferenceOf(const Case& subject) {
   const Reference& reference = subject.generation->program->reference;
@@ -117,10 +66,6 @@ std::string ReferenceOf(const Case& subject) {
 bool IsOk(const Record& record) { return record.status == RecordStatus::kOk; }
 
 }  // namespace
-
-SamplingRules RulesOf(const ExecutionConfig& execution) {
-  return WithLimitsOf(execution, execution.trial ? kTrialRules : SamplingRules());
-}
 
 Record CaseRunner::Run(const Case& subject) {
   if (const absl::Status status = Open(); !status.ok()) {
@@ -340,11 +285,8 @@ absl::Status CaseRunner::TimePair(Entrant& host, Entrant& guest, double ratio_er
   for (const Entrant* entrant : {&host, &guest})
     all.insert(all.end(), entrant->contenders.begin() + 1, entrant->contenders.end());
 
-  const ExecutionConfig& execution = host.subject.run->execution;
-  MeasureSettings settings = {
-      ratio_error > 0 ? WithLimitsOf(execution, kRoundRules) : RulesOf(execution), execution.cache,
-      host.subject.generation->program->repeat_count, /*alternate_order=*/true};
-  settings.rules.ratio_error = ratio_error;
+  const MeasureSettings settings = PairSettingsOf(
+      host.subject.run->execution, host.subject.generation->program->repeat_count, ratio_error);
   GM_ASSIGN_OR_RETURN(Measurement measurement, MeasureByOwnMethod(*driver_, all, settings));
 
   size_t program = 0;
@@ -382,7 +324,7 @@ absl::Status CaseRunner::Conclude(Entrant& entrant, Measurement measurement,
                    .repeat_count = subject.generation->program->repeat_count,
                    .target_error = rules.target_error,
                    .threads = driver_->Threads()};
-  AddTimes(std::move(measurement), subject, record);
+  AddTimes(std::move(measurement), *subject.generation->program, subject.run->device, record);
   if (!settings_.challenge || by_tool) return absl::OkStatus();
 
   Enter("challenging");

@@ -11,14 +11,11 @@
 #include "runners/drivers/host_device.h"
 #include "runners/run_settings.h"
 #include "runners/thread_pool.h"
+#include "runners/timing/case_timing.h"
 #include "runners/timing/measure_by_tool.h"
 #include "runners/timing/sampler.h"
 
 namespace gridmark {
-
-// The execution config's limits, with the defaults for those that it leaves open. A default gives
-// way to a stated limit that it would contradict.
-SamplingRules RulesOf(const ExecutionConfig& execution);
 
 inline constexpr char kOpeningPhase[] = "opening the driver";
 
