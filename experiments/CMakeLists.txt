@@ -1,9 +1,8 @@
 # What runs on the GPU host, in gridmark-run.
-gridmark_library(contest SOURCES contest.cc DEPS gridmark_results gridmark_runners)
+gridmark_library(contest SOURCES bisect.cc contest.cc DEPS gridmark_results gridmark_runners)
 
 gridmark_library(experiments
   SOURCES
-    bisect.cc
     bisection.cc
     build_side.cc
     code_changes.cc

@@ -1,10 +1,17 @@
 #include "experiments/bisect.h"
 
 #include <cmath>
+#include <iostream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "runners/bundle/case.h"
 #include "runners/bundle/changes.h"
+#include "support/json.h"
+#include "support/spelling.h"
+#include "support/text_file.h"
+#include "support/tools.h"
 
 namespace gridmark {
 namespace {
@@ -44,6 +51,14 @@ class Duel {
   absl::Status skipped_;
   std::string failure_;
 };
+
+absl::StatusOr<CaseComparison> CompareAndTell(const std::vector<std::string>& builds,
+                                              const BuildJudges& judges, size_t base, size_t next) {
+  GM_ASSIGN_OR_RETURN(CaseComparison result, judges.compare(base, next));
+  std::cerr << builds[next] << " against " << builds[base] << ": " << VerdictName(result.verdict)
+            << ", " << DescribeRatio(*result.ratio) << "\n";
+  return result;
+}
 
 }  // namespace
 
@@ -107,6 +122,84 @@ absl::StatusOr<Assessment> Referee::Assess(const Bundle& build, const Bundle& go
   });
   if (!absl::IsAborted(assessment.status())) return assessment;
   return Assessment{Quality::kUntestable, std::string(assessment.status().message())};
+}
+
+Json BisectionResult::ToJson() const {
+  Json json = {{"id", overall.id},
+               {"name", overall.name},
+               {"verdict", std::string(VerdictName(overall.verdict))},
+               {"ratio", overall.ratio->value}};
+  if (!HasRegression()) return json;
+  json["steps"] = Json::array();
+  for (const auto& [build, assessment] : steps) {
+    json["steps"].push_back({{"build", build},
+                             {"result", std::string(QualityName(assessment.quality))},
+                             {"reason", assessment.reason}});
+  }
+  json.update({{"last_good", last_good},
+               {"first_bad", suspects.back()},
+               {"suspects", suspects},
+               {"step_ratio", culprit.ratio->value},
+               {"confirmed", IsConfirmed()}});
+  return json;
+}
+
+std::string BisectionResult::Describe() const {
+  if (!HasRegression()) {
+    return "There is no regression to find: from the first build to the last, " +
+           DescribeRatio(*overall.ratio);
+  }
+  return absl::StrCat("The first slow build is ", suspects.size() == 1 ? "" : "one of ",
+                      ListSome(suspects), ": ", DescribeRatio(*culprit.ratio), " against ",
+                      last_good, ".",
+                      IsConfirmed() ? ""
+                                    : "\nThat step alone is no clear regression: the slowdown is "
+                                      "gradual, or the noise too high.");
+}
+
+absl::StatusOr<std::vector<std::string>> ReadBuildList(const std::filesystem::path& path) {
+  constexpr int64_t kMaxBytes = 16 << 20;
+  GM_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxBytes));
+  std::vector<std::string> builds;
+  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    line = absl::StripAsciiWhitespace(line);
+    if (line.front() != '#') builds.emplace_back(line);
+  }
+  return builds;
+}
+
+absl::StatusOr<BisectionResult> SearchBuilds(const std::vector<std::string>& builds,
+                                             const BuildJudges& judges) {
+  BisectionResult result;
+  GM_ASSIGN_OR_RETURN(result.overall, CompareAndTell(builds, judges, 0, builds.size() - 1));
+  if (!result.HasRegression()) return result;
+
+  const auto assess = [&](size_t i) -> absl::StatusOr<Quality> {
+    GM_ASSIGN_OR_RETURN(const Assessment step, judges.assess(i, result.overall.ratio->value));
+    std::cerr << builds[i] << ": " << QualityName(step.quality) << ", " << step.reason << "\n";
+    result.steps.push_back({builds[i], step});
+    return step.quality;
+  };
+  GM_ASSIGN_OR_RETURN(const Boundary boundary, FindBoundary(builds.size(), assess));
+  GM_ASSIGN_OR_RETURN(result.culprit,
+                      CompareAndTell(builds, judges, boundary.last_good, boundary.first_bad));
+  result.last_good = builds[boundary.last_good];
+  result.suspects.assign(builds.begin() + boundary.last_good + 1,
+                         builds.begin() + boundary.first_bad + 1);
+  return result;
+}
+
+absl::StatusOr<Assessment> AssessMiddleBuild(const std::vector<std::string>& builds,
+                                             const BuildJudges& judges,
+                                             const std::vector<std::string>& build_command) {
+  GM_ASSIGN_OR_RETURN(const CaseComparison overall, CompareAndTell(builds, judges, 0, 2));
+  if (overall.verdict != Verdict::kRegressed)
+    return BadInput("there is no regression to find from --good to --bad");
+  if (!build_command.empty()) {
+    const absl::Status built = RunLimitedTool(AsFromShell(build_command)).status();
+    if (!built.ok()) return Assessment{Quality::kUntestable, std::string(built.message())};
+  }
+  return judges.assess(1, overall.ratio->value);
 }
 
 }  // namespace gridmark

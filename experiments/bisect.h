@@ -49,4 +49,47 @@ struct Referee {
 // "+10.2% (+9.8% to +10.6%)"
 std::string DescribeRatio(const Ratio& ratio);
 
+// The outcome of a search through a list of builds.
+struct BisectionResult {
+  struct Step {
+    std::string build;
+    Assessment assessment;
+  };
+
+  CaseComparison
+      overall;  // Of the last build against the first. The rest is empty unless it regressed.
+  std::vector<Step> steps;
+  std::string last_good;
+  std::vector<std::string> suspects;  // The first bad build, after any that could not be tested.
+  CaseComparison culprit;             // Of the first bad build against the last good one.
+
+  bool HasRegression() const { return overall.verdict == Verdict::kRegressed; }
+  // Whether the one step alone is a regression.
+  bool IsConfirmed() const { return HasRegression() && culprit.verdict == Verdict::kRegressed; }
+
+  Json ToJson() const;
+  std::string Describe() const;
+};
+
+// One build on each line. Blank lines and those that start with # are left out.
+absl::StatusOr<std::vector<std::string>> ReadBuildList(const std::filesystem::path& path);
+
+// How a search learns of builds, which it names by position.
+struct BuildJudges {
+  // The result has a ratio.
+  std::function<absl::StatusOr<CaseComparison>(size_t base, size_t next)> compare;
+  // It is called only after the first and the last were compared.
+  std::function<absl::StatusOr<Assessment>(size_t build, double slowdown)> assess;
+};
+
+// `builds` are names, the oldest first. Each verdict goes to standard error as it is reached.
+absl::StatusOr<BisectionResult> SearchBuilds(const std::vector<std::string>& builds,
+                                             const BuildJudges& judges);
+
+// One step of `git bisect run`, for three builds: a good one, the checkout's and a bad one.
+// `build_command`, if there is one, makes the checkout's first.
+absl::StatusOr<Assessment> AssessMiddleBuild(const std::vector<std::string>& builds,
+                                             const BuildJudges& judges,
+                                             const std::vector<std::string>& build_command);
+
 }  // namespace gridmark
