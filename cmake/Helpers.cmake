@@ -57,3 +57,22 @@ function(gridmark_resources kind)
     configure_file("${file}" "${PROJECT_BINARY_DIR}/share/gridmark/${kind}/${name}" COPYONLY)
   endforeach()
 endfunction()
+
+# gridmark_embed(TARGET FUNCTION HEADER FILE...) compiles text files into a library, for what
+# gridmark-run needs when it is copied alone. Including HEADER gives
+# `std::vector<EmbeddedFile> FUNCTION()`, whose paths start at the folder of HEADER.
+function(gridmark_embed target function header)
+  cmake_path(GET header PARENT_PATH folder)
+  set(rows "")
+  foreach(file IN LISTS ARGN)
+    set(path "${PROJECT_SOURCE_DIR}/${folder}/${file}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+    file(READ "${path}" content)
+    string(APPEND rows "{\"${file}\", R\"embedded(${content})embedded\"},\n")
+  endforeach()
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${function}.cc")
+  file(WRITE "${source}.new" "#include \"${header}\"\n"
+    "std::vector<gridmark::EmbeddedFile> gridmark::${function}() { return {\n${rows}}; }\n")
+  configure_file("${source}.new" "${source}" COPYONLY)
+  target_sources(${target} PRIVATE "${source}")
+endfunction()
