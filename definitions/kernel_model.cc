@@ -89,6 +89,17 @@ bool ReadsLanguage(CompilerKind kind, KernelLanguage language) {
          (kind == CompilerKind::kNvcc && language == KernelLanguage::kHip);
 }
 
+bool CanCompile(CompilerKind kind, const GenerationConfig& generation) {
+  const auto* file = std::get_if<ModelFile>(&generation.model->source);
+  if (file != nullptr && !file->python.empty()) return kind == CompilerKind::kPython;
+  const KernelModel* kernel = KernelOf(*generation.model);
+  if (kernel == nullptr) return kind < CompilerKind::kPython;
+  const Backend backend = FindCompileTarget(generation.compile->target)->backend;
+  const bool is_nvidias = kind == CompilerKind::kNvcc || kind == CompilerKind::kPtxas;
+  return ReadsLanguage(kind, kernel->language) && backend != Backend::kCpu &&
+         (!is_nvidias || backend == Backend::kCuda);
+}
+
 const KernelModel* KernelOf(const Model& model) {
   const auto* file = std::get_if<ModelFile>(&model.source);
   return file == nullptr ? nullptr : file->kernel.get();
@@ -110,6 +121,19 @@ absl::StatusOr<Json> KernelDefinition(const KernelModel& kernel) {
         DefinitionHash({.model = kernel.reference, .compile = std::make_shared<CompileConfig>()}));
   }
   return json;
+}
+
+std::string PrecisionOf(const KernelModel& kernel) {
+  using enum ElementType;
+  if (kernel.flops == 0 || !kernel.launch) return "";
+  for (const ElementType type : {kF16, kBF16, kF32, kF64}) {
+    const auto reads = [&](const Buffer& b) {
+      return b.type == type && b.role == BufferRole::kInput;
+    };
+    if (std::ranges::any_of(kernel.launch->buffers, reads))
+      return std::string(ElementTypeName(type));
+  }
+  return "";
 }
 
 std::string DeclaredTypeName(const DeclaredArgument& argument) {

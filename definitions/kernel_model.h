@@ -13,7 +13,7 @@
 
 #include "definitions/compile_target.h"
 #include "definitions/compiler_spec.h"
-#include "definitions/model.h"
+#include "definitions/matrix.h"
 #include "definitions/program.h"
 #include "support/status.h"
 
@@ -32,6 +32,9 @@ CompilerKind DefaultKindFor(KernelLanguage language, Backend backend);
 
 // Whether a kind of compiler reads the language at all.
 bool ReadsLanguage(CompilerKind kind, KernelLanguage language);
+
+// Whether a kind of compiler takes the generation's model, and has its target.
+bool CanCompile(CompilerKind kind, const GenerationConfig& generation);
 
 // A TMA descriptor, in elements, with the outermost dimension first. All three have one length.
 struct DeclaredDescriptor {
@@ -94,6 +97,10 @@ const KernelModel* KernelOf(const Model& model);
 // All of it that decides what is compiled and run, with hashes in place of paths. The error is that
 // of a file that cannot be read.
 absl::StatusOr<Json> KernelDefinition(const KernelModel& kernel);
+
+// What its `flops` count, as Program::precision: the narrowest of f16, bf16, f32 and f64 that it
+// reads. Empty if it has no `flops`, or reads none of those.
+std::string PrecisionOf(const KernelModel& kernel);
 
 // The argument's type as the launch table spells it, such as "u32".
 std::string DeclaredTypeName(const DeclaredArgument& argument);
