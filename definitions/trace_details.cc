@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/strip.h"
 #include "definitions/json_fields.h"
 
 namespace gridmark {
@@ -11,6 +12,11 @@ bool TraceDetails::HasTried(const std::string& hash) const {
       tried, [&](const std::string& start) { return !start.empty() && hash.starts_with(start); });
 }
 
+std::string KernelNameOf(const Record& record) {
+  return std::string(absl::StripSuffix(absl::StripPrefix(record.name, record.trace->program + ": "),
+                                       " @ " + record.device.name));
+}
+
 template <typename F>
 static void Fields(F& f, TraceDetails& v) {
   f("program", v.program);
@@ -18,6 +24,7 @@ static void Fields(F& f, TraceDetails& v) {
   f.Optional("steps", v.steps);
   f.Optional("launches", v.launches);
   f.Optional("symbol", v.symbol);
+  f.Optional("family", v.family);
   f.Optional("code", v.code);
   f.Optional("code_hash", v.code_hash);
   f.Optional("position", v.position);

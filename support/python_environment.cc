@@ -37,12 +37,6 @@ bool HoldsPackages(const fs::path& folder) {
   return false;
 }
 
-std::string InFrontOf(const char* variable, const std::string& folders) {
-  const char* inherited = std::getenv(variable);
-  const bool is_set = inherited != nullptr && *inherited != '\0';
-  return absl::StrCat(variable, "=", folders, is_set ? ":" : "", is_set ? inherited : "");
-}
-
 absl::StatusOr<PythonEnvironment> PythonInPath() {
   for (const char* name : {"python3", "python"}) {
     if (const absl::StatusOr<fs::path> found = FindTool(name); found.ok())
@@ -77,6 +71,12 @@ absl::StatusOr<PythonEnvironment> Resolve(const std::string& name, const fs::pat
 }
 
 }  // namespace
+
+std::string InFrontOf(const char* variable, const std::string& folders) {
+  const char* inherited = std::getenv(variable);
+  const bool is_set = inherited != nullptr && *inherited != '\0';
+  return absl::StrCat(variable, "=", folders, is_set ? ":" : "", is_set ? inherited : "");
+}
 
 std::vector<std::string> PythonEnvironment::Variables() const {
   std::string programs = interpreter.parent_path();

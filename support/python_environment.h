@@ -9,11 +9,14 @@
 
 namespace gridmark {
 
+// NAME=VALUE for a list such as PATH, with `folders` before those that this process has.
+std::string InFrontOf(const char* variable, const std::string& folders);
+
 struct PythonEnvironment {
   // Absolute. Links are kept, since the Pythons of all virtual environments lead to one file.
   std::filesystem::path interpreter;
   // A folder that is searched before the interpreter's own packages. Empty if there is none.
-  std::filesystem::path packages;
+  std::filesystem::path packages = {};
 
   // The NAME=VALUE overrides that activating it would set: PATH, so that `python` and the
   // environment's tools are found first, and PYTHONPATH, VIRTUAL_ENV or CONDA_PREFIX where due.

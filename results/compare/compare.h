@@ -2,6 +2,7 @@
 // compare_output.h prints the result.
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -24,7 +25,8 @@ struct Cause {
   enum class Kind { kUnknown, kCode, kEnvironment };
 
   Kind kind = Kind::kUnknown;
-  std::string factor;   // Of the environment: "card", "driver", "clock" or "load".
+  // Of the environment: "card", "driver", "clock", "load", "host" or "autotuner".
+  std::string factor;
   std::string summary;  // "the driver went from 580 to 590"
 };
 
@@ -114,6 +116,8 @@ struct CaseComparison {
   std::vector<Difference> differences;
   Cause cause = {};
   bool flaky = false;  // It fails only now and then.
+  // Of a traced case: how much longer a step of its program takes for it. It may be negative.
+  std::optional<double> lost_ns = std::nullopt;
 };
 
 struct CompilationComparison {
@@ -122,6 +126,24 @@ struct CompilationComparison {
   std::optional<bool> binary_changed;
   // Compile time is here only if it moved beyond its noise, by 25% and 50 ms or more.
   std::vector<Difference> differences;
+};
+
+// Kernels that stand at one place in a step, and that the sides do not share one to one: they
+// appeared, vanished or were fused differently. Each pair here is of the base and the new side.
+struct Regrouping {
+  std::array<std::vector<std::string>, 2> kernels;
+  std::array<double, 2> ns{};  // Of all of them, in one step.
+};
+
+// A program that both sides traced, on one device.
+struct ProgramComparison {
+  std::string id;  // Of the case of the whole.
+  std::string name;
+  std::array<double, 2> gpu_ns{};  // In one step.
+  std::array<double, 2> step_ns{};
+  Verdict host = Verdict::kSame;        // On the part of a step in which the GPU is idle.
+  std::vector<Regrouping> regroupings;  // The largest change first.
+  bool is_settled = true;               // No further round would change a verdict that matters.
 };
 
 struct Comparison {
@@ -134,6 +156,7 @@ struct Comparison {
   std::vector<std::string> warnings;
   // Why it fails whatever the verdicts are, such as that nothing was measured.
   std::vector<std::string> problems = {};
+  std::vector<ProgramComparison> programs = {};
 
   int Count(Verdict verdict) const;
 
