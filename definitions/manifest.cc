@@ -19,6 +19,7 @@ static void Fields(F& f, KernelStatistics& v) {
   f("registers", v.registers);
   f("spill_bytes", v.spill_bytes);
   f("shared_bytes", v.shared_bytes);
+  f.Optional("scalar_spill_bytes", v.scalar_spill_bytes);
 }
 GM_DEFINE_JSON(KernelStatistics)
 
@@ -45,6 +46,7 @@ static void Fields(F& f, BundleGeneration& v) {
   f.Optional("error", v.error);
   f.Optional("directory", v.directory);
   f.Optional("binary_hash", v.binary_hash);
+  f.Optional("code_hash", v.code_hash);
   f.Optional("files", v.files);
   f("statistics", v.statistics);
   f.Optional("cached", v.cached);

@@ -31,6 +31,7 @@ struct KernelStatistics {
   int registers = 0;     // Per thread. This and the next are zero on the CPU.
   int64_t spill_bytes = 0;
   int64_t shared_bytes = 0;
+  int64_t scalar_spill_bytes = 0;  // The part of `spill_bytes` that is AMD's scalar registers.
 };
 GM_DECLARE_JSON(KernelStatistics);
 
@@ -60,6 +61,8 @@ struct BundleGeneration {
   std::map<std::string, std::string> files;  // SHA-256 of each file, by its path in `directory`.
   CompileStatistics statistics;
   bool cached = false;  // The files and statistics are those of an earlier compilation.
+  // Like `binary_hash`, but without debug lines, comments and symbols. Empty if it is not known.
+  std::string code_hash = {};
 };
 GM_DECLARE_JSON(BundleGeneration);
 

@@ -152,6 +152,7 @@ static void DetailFields(F& f, Record& v) {
   f.Optional("target", v.target);
   f.Optional("fingerprint", v.fingerprint);
   f.Optional("binary_hash", v.binary_hash);
+  f.Optional("code_hash", v.code_hash);
   f.Optional("settings_hash", v.settings_hash);
   f.Optional("all_attempts", v.all_attempts);
   f.Optional("round_id", v.round_id);

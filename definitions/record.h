@@ -191,6 +191,7 @@ struct Record {
   // Set if it is of a traced program, or of one of its kernels.
   std::shared_ptr<const TraceDetails> trace = {};
   std::string compiled_for = {};  // As in Program.
+  std::string code_hash = {};     // As in BundleGeneration.
 };
 GM_DECLARE_JSON(Record);
 
