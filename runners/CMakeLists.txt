@@ -20,6 +20,7 @@ gridmark_library(runners
     bundle/numpy_files.cc
     bundle/validate_program.cc
     case_runner.cc
+    check/against_base.cc
     check/case_memory.cc
     check/challenge.cc
     check/check_case.cc

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runners/bundle/given_values.h"
+#include "runners/check/against_base.h"
 #include "runners/check/challenge.h"
 #include "runners/drivers/backends.h"
 #include "runners/timing/measure.h"
@@ -133,6 +134,10 @@ Record CaseRunner::RunPair(const Case& subject, Rival& rival) {
   for (Entrant* entrant : {&host, &guest}) {
     if (both_ok()) Fail(checks ? Check(*entrant) : LoadUnchecked(*entrant), entrant->record);
   }
+  if (both_ok() && checks) {
+    Entrant& next = rival.is_base ? host : guest;
+    Fail(CheckAgainst(rival.is_base ? guest : host, next), next.record);
+  }
   if (both_ok()) Fail(TimePair(host, guest, rival.ratio_error), host.record);
   host.record.wall_time_ns = guest.record.wall_time_ns =
       std::llround(1e9 * (SteadySeconds() - start) / 2);
@@ -229,6 +234,23 @@ absl::Status CaseRunner::Check(Entrant& entrant) {
         CheckedBaseline(loaded, LoadBaseline(*kind, loaded, peer), peer);
     if (baseline) entrant.candidates.push_back(*std::move(baseline));
   }
+  return absl::OkStatus();
+}
+
+absl::Status CaseRunner::CheckAgainst(Entrant& base, Entrant& next) {
+  const auto has_none = [](const Entrant& entrant) {
+    return entrant.subject.generation->program->reference.kind == ReferenceKind::kNone;
+  };
+  Record& record = next.record;
+  if (!has_none(base) || !has_none(next) || record.verified ||
+      !next.loaded->HasInterfaceOf(*base.loaded))
+    return absl::OkStatus();
+  Enter("checking against the base build");
+  GM_ASSIGN_OR_RETURN(const CheckResult result,
+                      CheckAgainstBase(*base.loaded, base.record, next.candidates[0], record));
+  record.verified = result.IsRight();
+  record.check->unchecked = result.IsWrong() ? "" : result.why;
+  Reject(result, record);
   return absl::OkStatus();
 }
 

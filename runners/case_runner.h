@@ -66,6 +66,7 @@ class CaseRunner {
 
   // These leave the record `ok` unless a result is wrong.
   absl::Status Check(Entrant& entrant);
+  absl::Status CheckAgainst(Entrant& base, Entrant& next);
   absl::Status Time(Entrant& entrant);
   absl::Status TimePair(Entrant& host, Entrant& guest, double ratio_error);
   absl::Status Conclude(Entrant& entrant, Measurement measurement, const SamplingRules& rules);

@@ -15,7 +15,8 @@ namespace {
 bool CanAlternate(const Case& a, const Case& b) {
   const auto has_code = [](const Case& subject) {
     const std::optional<Program>& program = subject.generation->program;
-    return program && (program->executable.iree || !program->executable.launches.empty());
+    return program && !program->compile_only &&
+           (program->executable.iree || !program->executable.launches.empty());
   };
   const auto method = [](const Case& subject) {
     const Program& program = *subject.generation->program;
@@ -107,7 +108,8 @@ class PairRunner {
       for (int kind = 0; kind < std::ssize(pair->rivals); ++kind) {
         pair->rivals[kind] = {.subject = pair->sides[1 - Pair::HostOf(kind)],
                               .ratio_error = error,
-                              .were_checked = kind > 0};
+                              .were_checked = kind > 0,
+                              .is_base = Pair::HostOf(kind) == kNew};
         cases.emplace_back(pair->sides[Pair::HostOf(kind)]).rival = &pair->rivals[kind];
         placements.push_back(*devices);
       }
@@ -177,8 +179,11 @@ class PairRunner {
       const auto pair = pairs_.find(record.id);
       if (record.kind == RecordKind::kRun && pair != pairs_.end() && pair->second.wrong) {
         const bool is_ok = record.status == RecordStatus::kOk;
+        const Record& wrong = *pair->second.wrong;
+        // Alone it had nothing to differ from, so passing then does not make it flaky.
+        const bool needs_base = wrong.check && wrong.check->reference == "base";
         if (side == kNew && is_ok)
-          return Emit(pair->second, side, MergeAttempts({*pair->second.wrong, record}));
+          return Emit(pair->second, side, needs_base ? wrong : MergeAttempts({wrong, record}));
         if (!is_ok) pair->second.wrong.reset();
       }
       return events_[side]->on_record(record, is_new);

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "definitions/time_summary.h"
+#include "runners/check/against_base.h"
 #include "support/table.h"
 #include "support/units.h"
 
@@ -90,12 +91,18 @@ std::string Remarks(const std::vector<Record>& records) {
     if (record.status == RecordStatus::kSkipped) {
       const bool of_one_case =
           record.skip_reason == kSkipTooLarge || record.skip_reason == kSkipNoKernels;
+      if (record.skip_reason == kSkipNoLaunch) {
+        ++gaps[{"skipped", record.error}];
+        continue;
+      }
       ++gaps[{of_one_case ? "skipped, " + record.name : "skipped on " + record.device.name,
               record.error}];
     } else if (record.status != RecordStatus::kOk) {
       if (!failed_generations.contains(record.generation_id))
         text += Paragraph(record.name, record.error);
       if (record.kind == RecordKind::kCompile) failed_generations.insert(record.id);
+    } else if (IsUnchecked(record) && record.check->unchecked == kHasNoReference) {
+      ++gaps[{"not verified", kHasNoReference}];
     } else if (IsUnchecked(record)) {
       text += Paragraph(record.name,
                         record.check->unchecked + ". --inputs checks it on values of your own");

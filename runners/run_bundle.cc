@@ -97,6 +97,11 @@ class BundleRunner {
       Record compiled = CompileRecord(generation);
       return FailedRecord(subject, compiled.status, std::move(compiled.error));
     }
+    if (generation.program->compile_only) {
+      return SkippedRecord(subject, kSkipNoLaunch,
+                           "a file of kernels is only compiled, unless a suite gives a kernel its "
+                           "'grid', 'block' and 'arguments'");
+    }
     const auto old = old_cases_.find(subject.run->id);
     if (old != old_cases_.end() && MeasuresTheSame(old->second, subject)) {
       return SkippedRecord(

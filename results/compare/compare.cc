@@ -158,7 +158,9 @@ std::set<std::string> AddRuns(const std::vector<OutcomePair>& pairs, const MinEf
     }
     // A kernel that now writes zeros is faster, and may be within a wide tolerance.
     if (pair.matched() && pair.base.record->verified && pair.next.record->check &&
-        !pair.next.record->check->unchecked.empty()) {
+        !pair.next.record->check->unchecked.empty() &&
+        // Only a paired run has a base build to check against.
+        !(pair.base.record->check && pair.base.record->check->reference == "base")) {
       result.verdict = Verdict::kFailed;
       result.note = "no longer verified: " + pair.next.record->check->unchecked;
       result.cause = CauseWithoutRatio(pair, result.verdict);

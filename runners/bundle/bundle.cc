@@ -37,7 +37,8 @@ absl::Status ValidateGeneration(const BundleGeneration& generation) {
     executables.insert(executables.end(), {&dispatch.executable, &dispatch.reference.executable});
   }
   for (const Executable* executable : executables) {
-    std::vector<std::string> used = {executable->binary};
+    std::vector<std::string> used;
+    if (!program.compile_only || !executable->binary.empty()) used.push_back(executable->binary);
     if (!executable->ptx.empty()) used.push_back(executable->ptx);
     if (executable->iree) used.push_back(executable->iree->checked);
     for (const Launch& launch : executable->launches) {
@@ -52,7 +53,7 @@ absl::Status ValidateGeneration(const BundleGeneration& generation) {
       if (!generation.files.contains(file)) return BadInput("'", file, "' is not among its files");
     }
   }
-  return ValidateProgram(program, target->backend);
+  return program.compile_only ? absl::OkStatus() : ValidateProgram(program, target->backend);
 }
 
 absl::Status ValidateRun(const BundleRun& run) {
@@ -113,6 +114,11 @@ absl::Status VerifyInputFiles(const fs::path& root, const Case& subject) {
   }
   for (const std::string& file : input.files) GM_RETURN_IF_ERROR(VerifyInside(root, file));
   for (const std::string& file : input.expected) GM_RETURN_IF_ERROR(VerifyInside(root, file));
+  for (const Buffer& buffer : subject.generation->program->executable.buffers) {
+    if (!IsNpy(buffer.file)) continue;
+    GM_RETURN_IF_ERROR(
+        ReadNpyFor(root / subject.generation->directory / buffer.file, buffer).status());
+  }
   return ReadGivenValues(subject, {}).status();
 }
 
@@ -132,7 +138,7 @@ absl::Status VerifyFiles(const Bundle& bundle) {
     }
   }
   for (const Case& subject : CasesOf(bundle)) {
-    if (!subject.generation->program) continue;
+    if (!subject.generation->program || subject.generation->program->compile_only) continue;
     GM_RETURN_IF_ERROR(WithContext(subject.run->name, VerifyInputFiles(root, subject)));
   }
   return absl::OkStatus();

@@ -28,6 +28,7 @@ struct Rival {
   double ratio_error = 0;
   bool were_checked = false;     // Both have passed their checks in an earlier round.
   std::optional<Record> record;  // Set by the time that the case has its own.
+  bool is_base = true;           // Or else the case is the base, and the rival the new side.
 };
 
 std::vector<Case> CasesOf(const Bundle& bundle);

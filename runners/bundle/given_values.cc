@@ -215,7 +215,8 @@ absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettin
   GM_ASSIGN_OR_RETURN(given.inputs, SideReader(buffers, inputs, outputs).Read(input_files));
   GM_ASSIGN_OR_RETURN(given.expected, SideReader(buffers, outputs, inputs).Read(output_files));
   for (const int index : inputs.indices) {
-    if (given.expected.empty() || given.inputs.contains(index) || buffers[index].ByteSize() == 0) {
+    if (given.expected.empty() || given.inputs.contains(index) || buffers[index].ByteSize() == 0 ||
+        !buffers[index].file.empty()) {
       continue;
     }
     return BadInput(
@@ -225,9 +226,16 @@ absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettin
   return given;
 }
 
+absl::StatusOr<std::string> ReadNpyFor(const fs::path& file, const Buffer& buffer) {
+  GM_ASSIGN_OR_RETURN(NumpyArray array, ReadNpy(file));
+  absl::StatusOr<std::string> elements = ElementsFor(std::move(array), buffer);
+  GM_RETURN_IF_ERROR(WithContext("the file of '" + buffer.name + "'", elements.status()));
+  return elements;
+}
+
 NumpyArray ToNumpy(const Buffer& buffer, std::string elements) {
   Buffer stored = buffer;
-  if (buffer.type == ElementType::kBF16 || buffer.type == ElementType::kFp8) {
+  if (buffer.type == ElementType::kBF16 || (IsFloat(buffer.type) && ByteWidth(buffer.type) == 1)) {
     stored.type = ElementType::kF32;
     elements = ConvertElements(elements, buffer, stored);
   }

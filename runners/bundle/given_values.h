@@ -19,6 +19,9 @@ struct GivenValues {
 // are none. An error names the file and the array.
 absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettings& settings);
 
+// The array of a .npy file, which has the buffer's shape, as elements of the buffer's type.
+absl::StatusOr<std::string> ReadNpyFor(const std::filesystem::path& file, const Buffer& buffer);
+
 // NumPy has no bf16 or fp8, so those become f32, which holds them exactly.
 NumpyArray ToNumpy(const Buffer& buffer, std::string elements);
 

@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 50;
 constexpr size_t kMaxBuffers = 1 << 14;
 constexpr size_t kMaxStresses = 64;
+constexpr int kMaxParameterBytes = 32 << 10;  // CUDA passes no more to a kernel.
 constexpr int64_t kMaxLaunchesPerSample = 1 << 20;
 constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
 
@@ -88,6 +89,9 @@ absl::Status ValidateLaunch(const Launch& launch, const Executable& executable, 
         std::ranges::count(std::array{1, 2, 4, 8}, argument.scalar->bytes) == 0) {
       return BadInput("a scalar has 1, 2, 4 or 8 bytes");
     }
+    if (const std::optional<int> offset = argument.member_offset;
+        offset && (*offset < 0 || *offset > kMaxParameterBytes || argument.tensor_map))
+      return BadInput("a member of a struct is out of range, or is a tensor map");
     GM_ASSIGN_OR_RETURN(const Buffer* buffer, BufferAt(executable, argument.buffer));
     if (argument.byte_offset < 0 || argument.byte_offset > buffer->ByteSize()) {
       return BadInput("offset ", argument.byte_offset, " is outside '", buffer->name, "'");

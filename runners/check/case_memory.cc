@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runners/bundle/given_values.h"
 #include "runners/check/output_rows.h"
 #include "runners/check/seeded_values.h"
 #include "support/file.h"
@@ -51,7 +52,8 @@ absl::Status CaseMemory::FillFromFile(DeviceAddress to, const Buffer& buffer,
                                       const std::filesystem::path& file) {
   const int64_t total = buffer.ByteSize();
   if (total == 0) return absl::OkStatus();
-  GM_ASSIGN_OR_RETURN(const std::string content, ReadFile(file, total));
+  GM_ASSIGN_OR_RETURN(const std::string content,
+                      IsNpy(file) ? ReadNpyFor(file, buffer) : ReadFile(file, total));
   if (content.empty()) return BadInput(file.string(), " is empty");
   GM_RETURN_IF_ERROR(driver_.Upload(to, content.data(), std::ssize(content)));
   for (int64_t filled = std::ssize(content); filled < total; filled *= 2) {

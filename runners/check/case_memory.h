@@ -27,7 +27,7 @@ class CaseMemory {
   absl::Status FillFromSeed(DeviceAddress to, const Buffer& buffer, int index, uint64_t seed,
                             bool whole = false);
 
-  // Repeats the file if the buffer is longer.
+  // A .npy file has the whole array. One of raw elements is repeated if the buffer is longer.
   absl::Status FillFromFile(DeviceAddress to, const Buffer& buffer,
                             const std::filesystem::path& file);
 

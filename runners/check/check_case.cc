@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runners/bundle/given_values.h"
+#include "runners/check/against_base.h"
 
 namespace gridmark {
 namespace {
@@ -51,14 +52,14 @@ absl::StatusOr<CheckResult> CheckStresses(const Reference& reference, LoadedCase
   return CheckResult();
 }
 
-void Describe(const CheckFigures& figures, Record& record) {
+}  // namespace
+
+void DescribeCheck(const CheckFigures& figures, Record& record) {
   if (figures.elements > 0) record.error_norms = figures.Norms();
   record.check->tolerance = Finite(figures.tolerance);
   record.check->used = std::max(record.check->used, Finite(figures.used));
   record.check->noisy_runs = figures.noisy_runs;
 }
-
-}  // namespace
 
 absl::StatusOr<CheckResult> CheckDispatches(const CheckContext& context, DispatchFigures& figures) {
   const BundleGeneration& generation = *context.subject.generation;
@@ -95,6 +96,9 @@ absl::StatusOr<CheckResult> CheckProgram(const CheckContext& context, LoadedCase
     summary.sample_seed = context.sample_seed;
   }
 
+  if (reference.kind != ReferenceKind::kOwn)
+    summary.reference = reference.kind == ReferenceKind::kNone ? "none" : "declared";
+
   GM_ASSIGN_OR_RETURN(const GivenValues given, ReadGivenValues(context.subject, context.settings));
   const bool has_given = !given.inputs.empty() || !given.expected.empty();
   CheckResult on_given = CheckResult::Unchecked("");
@@ -107,7 +111,7 @@ absl::StatusOr<CheckResult> CheckProgram(const CheckContext& context, LoadedCase
     GM_RETURN_IF_ERROR(SaveIfAsked(context, loaded, program));
     GM_RETURN_IF_ERROR(loaded.RestoreRandomInputs());
     summary.expected = !given.expected.empty();
-    Describe(given_figures, record);
+    DescribeCheck(given_figures, record);
     if (on_given.IsWrong()) {
       return on_given.In(summary.expected ? "against the expected outputs, "
                                           : "on the given inputs, ");
@@ -122,11 +126,17 @@ absl::StatusOr<CheckResult> CheckProgram(const CheckContext& context, LoadedCase
   if (result.kind == CheckResult::Kind::kUnchecked && on_given.IsRight()) {
     result = on_given;
   } else {
-    Describe(figures, record);
+    DescribeCheck(figures, record);
   }
   if (result.IsWrong()) return result;
   if (summary.expected && !on_given.IsRight() && given_figures.max_error > 0) {
     result = on_given.In("against the expected outputs, ");
+  }
+
+  if (reference.kind == ReferenceKind::kNone && !summary.expected) {
+    // Its distance from itself says nothing.
+    record.error_norms.reset();
+    return result.IsRight() ? CheckResult::Unchecked(kHasNoReference) : result;
   }
 
   context.enter("checking extreme inputs");

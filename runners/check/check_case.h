@@ -22,6 +22,9 @@ struct DispatchFigures {
   double used = 0;  // As in CheckSummary.
 };
 
+// Puts the figures into the record's `error_norms` and `check`.
+void DescribeCheck(const CheckFigures& figures, Record& record);
+
 // Checks each distinct dispatch of a whole model alone. One that cannot be checked, such as one
 // that only builds a mask of infinities, is left to the check of the whole.
 absl::StatusOr<CheckResult> CheckDispatches(const CheckContext& context, DispatchFigures& figures);

@@ -93,6 +93,11 @@ absl::Status Checker::Expect(int buffer, absl::string_view elements) {
   return absl::OkStatus();
 }
 
+bool Checker::HasExpectedOutputs() const {
+  return std::ranges::any_of(outputs_,
+                             [](const Output& output) { return output.given != nullptr; });
+}
+
 absl::StatusOr<CheckResult> Checker::Check(const ActualOutputs& actual, CheckFigures& figures) {
   if (strictness_ == Strictness::kFinite) {
     GM_ASSIGN_OR_RETURN(const bool is_finite, IsAllFinite(actual));

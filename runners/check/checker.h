@@ -38,6 +38,8 @@ class Checker {
   // From now on, holds the output `buffer` against these elements instead of the reference's.
   absl::Status Expect(int buffer, absl::string_view elements);
 
+  bool HasExpectedOutputs() const;
+
   absl::StatusOr<CheckResult> Check(const ActualOutputs& actual, CheckFigures& figures);
 
  private:

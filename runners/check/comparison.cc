@@ -156,6 +156,7 @@ class Comparison {
       tally.first_limit = limit;
     };
     for (size_t i = begin; i < end; ++i) {
+      if (output_.check.partial && BothLeftAlone(row, i)) continue;
       const double actual = row.x[i];
       const double expected = row.y[i];
       double error = std::abs(actual - expected);
@@ -196,6 +197,17 @@ class Comparison {
       if (error > tally.used * limit) tally.used = error / limit;
       if (error > limit) reject(i, limit);
     }
+  }
+
+  bool IsReferencePoison(const std::byte* element) const {
+    const std::byte poison{IsFloat(buffer_.type) ? kFloatPoison : kReferencePoison};
+    return !output_.is_given && std::count(element, element + width_, poison) == width_;
+  }
+
+  // A NaN that was computed may have the poison's bits on one side only.
+  bool BothLeftAlone(const OutputRows::Row& row, size_t i) const {
+    return IsReferencePoison(row.y_bytes + i * width_) &&
+           (IsPoison(row.x_bytes + i * width_) || std::isnan(row.x[i]));
   }
 
   // The RMS that errors may have, where noise had `spread`.
@@ -263,6 +275,8 @@ class Comparison {
     }
     if (telling == 0) {
       verdict_.blank_rms = 0;
+      if (output_.check.partial && verdict_.figures.elements == 0)
+        return Unchecked("nothing is written to it");
       return Unchecked("on these inputs it is all zeros, which a kernel could write unseen");
     }
     double& tolerance = verdict_.figures.tolerance;
@@ -297,6 +311,8 @@ class Comparison {
     if (IsPoison(actual.data())) {
       return CheckResult::Wrong(text + "was never written, or comes from unwritten memory");
     }
+    if (output_.check.partial && IsReferencePoison(expected.data()))
+      return CheckResult::Wrong(text + "is written, and should be left alone");
     std::array<double, 2> values{};
     LoadElements(buffer_, actual.data(), {values.data(), 1});
     LoadElements(buffer_, expected.data(), {&values[1], 1});

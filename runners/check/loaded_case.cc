@@ -11,7 +11,6 @@ namespace {
 
 // Any integer may be a right result, so each run gets its own poison: an element that is never
 // written cannot match in all of them.
-constexpr uint8_t kReferencePoison = 0x5A;
 constexpr uint8_t kCheckPoison = 0x9B;
 constexpr uint8_t kTimingPoison = 0x6D;
 
@@ -28,8 +27,8 @@ bool IsWritten(const Buffer& buffer) {
 }
 
 bool AreAlike(const Buffer& a, const Buffer& b) {
-  return std::tie(a.role, a.type, a.shape, a.min, a.max, a.is_unsigned) ==
-         std::tie(b.role, b.type, b.shape, b.min, b.max, b.is_unsigned);
+  return std::tie(a.role, a.type, a.shape, a.min, a.max, a.is_unsigned, a.file) ==
+         std::tie(b.role, b.type, b.shape, b.min, b.max, b.is_unsigned, b.file);
 }
 
 // What a set-up launch wrote must last, so no other program may use that scratch memory.
@@ -73,9 +72,16 @@ absl::Status LoadedCase::FillInputs(uint64_t seed) {
   for (int i = 0; i < std::ssize(buffers); ++i) {
     if (!IsSeeded(buffers[i])) continue;
     GM_ASSIGN_OR_RETURN(inputs_[i], memory_.Allocate(buffers[i]));
-    GM_RETURN_IF_ERROR(memory_.FillFromSeed(inputs_[i], buffers[i], i, seed));
+    GM_RETURN_IF_ERROR(FillInput(i));
   }
   return absl::OkStatus();
+}
+
+absl::Status LoadedCase::FillInput(int index) {
+  const Buffer& buffer = program_->executable.buffers[index];
+  return buffer.file.empty()
+             ? memory_.FillFromSeed(inputs_.at(index), buffer, index, seed_)
+             : memory_.FillFromFile(inputs_.at(index), buffer, folder_ / buffer.file);
 }
 
 absl::StatusOr<CheckResult> LoadedCase::RunReference(uint64_t seed, uint32_t sample_seed) {
@@ -159,6 +165,12 @@ absl::StatusOr<CheckResult> LoadedCase::RunAndCheck(const Candidate& candidate,
   return Check(*judge_->checker_, candidate, kCheckPoison, figures);
 }
 
+absl::StatusOr<CheckResult> LoadedCase::RunAndCheckOther(const Candidate& candidate,
+                                                         CheckFigures& figures) {
+  GM_RETURN_IF_ERROR(RunOnce(candidate, kCheckPoison));
+  return judge_->checker_->Check(OutputsOf(candidate, kCheckPoison), figures);
+}
+
 absl::StatusOr<CheckResult> LoadedCase::RunAndCheckStressed(const Candidate& candidate,
                                                             size_t stress, CheckFigures& figures) {
   for (const StressedInput& input : program_->reference.stresses[stress].inputs) {
@@ -196,6 +208,8 @@ absl::Status LoadedCase::SetInputs(const std::map<int, std::string>& elements) {
 
 absl::Status LoadedCase::ZeroInputs() {
   for (const auto& [index, address] : inputs_) {
+    // Stored indices decide what work the kernel does.
+    if (!program_->executable.buffers[index].file.empty()) continue;
     replaced_.insert(index);
     needs_setup_ = true;
     GM_RETURN_IF_ERROR(driver_.Fill(address, 0, program_->executable.buffers[index].ByteSize()));
@@ -206,8 +220,7 @@ absl::Status LoadedCase::ZeroInputs() {
 absl::Status LoadedCase::RestoreRandomInputs() {
   for (const int index : std::exchange(replaced_, {})) {
     needs_setup_ = true;
-    GM_RETURN_IF_ERROR(
-        memory_.FillFromSeed(inputs_.at(index), program_->executable.buffers[index], index, seed_));
+    GM_RETURN_IF_ERROR(FillInput(index));
   }
   return absl::OkStatus();
 }
@@ -315,11 +328,25 @@ absl::StatusOr<CheckResult> LoadedCase::Check(Checker& checker, const Candidate&
                                               uint8_t integer_poison, CheckFigures& figures) {
   GM_ASSIGN_OR_RETURN(CheckResult guards, memory_.CheckGuards());
   if (guards.IsWrong()) return guards;
+  GM_ASSIGN_OR_RETURN(CheckResult result,
+                      checker.Check(OutputsOf(candidate, integer_poison), figures));
+  // Atomics can make a right kernel differ from itself.
+  if (result.IsWrong() && program_->reference.kind == ReferenceKind::kNone &&
+      !checker.HasExpectedOutputs()) {
+    return CheckResult::Unchecked(
+        "its outputs differ from run to run, as they do after a race or a write to an 'in' "
+        "buffer: " +
+        result.why);
+  }
+  return result;
+}
+
+ActualOutputs LoadedCase::OutputsOf(const Candidate& candidate, uint8_t integer_poison) const {
   ActualOutputs actual;
   for (const auto& [index, address] : candidate.outputs) {
     actual[index] = {address, PoisonFor(program_->executable.buffers[index], integer_poison)};
   }
-  return checker.Check(actual, figures);
+  return actual;
 }
 
 // The reference runs before the program, which may damage the inputs.

@@ -73,7 +73,12 @@ class LoadedCase {
   // Poisons the candidate's outputs, runs it once on the random inputs, and checks it.
   absl::StatusOr<CheckResult> RunAndCheck(const Candidate& candidate, CheckFigures& figures);
 
-  // The same on the inputs of one of the reference's stresses. Then puts the random ones back.
+  // The same for another case's candidate, which has the same interface and seed. It is held
+  // against this case's reference, whatever that is.
+  absl::StatusOr<CheckResult> RunAndCheckOther(const Candidate& candidate, CheckFigures& figures);
+
+  // As RunAndCheck, on the inputs of one of the reference's stresses. Then puts the random ones
+  // back.
   absl::StatusOr<CheckResult> RunAndCheckStressed(const Candidate& candidate, size_t stress,
                                                   CheckFigures& figures);
 
@@ -102,6 +107,8 @@ class LoadedCase {
   absl::StatusOr<std::string> HashInputs();
 
  private:
+  absl::Status FillInput(int index);
+  ActualOutputs OutputsOf(const Candidate& candidate, uint8_t integer_poison) const;
   absl::StatusOr<Candidate> Load(const Executable& executable,
                                  std::vector<DeviceAddress>& addresses);
   absl::StatusOr<Candidate> Bind(const Executable& executable,

@@ -13,6 +13,8 @@ namespace gridmark {
 
 // Float outputs are filled with this before a run. It makes a NaN that arithmetic does not.
 inline constexpr uint8_t kFloatPoison = 0xFF;
+// And integer outputs with this, before a run of the reference.
+inline constexpr uint8_t kReferencePoison = 0x5A;
 
 // A row is the last dimension. Short ones are joined and long ones cut, so that a row's errors make
 // a usable statistic and a small fault does not drown in it.

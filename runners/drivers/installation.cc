@@ -65,7 +65,7 @@ std::vector<Component> SurveyInstallation() {
   }
   for (const CompilerKindInfo& info : kCompilerKinds) {
     const std::string program(info.program);
-    if (program.empty()) continue;
+    if (program.empty() || std::ranges::count(components, program, &Component::name) > 0) continue;
     const std::string advice =
         absl::StrCat(info.is_predeclared ? "For --compiler " : "For compilers of the kind ",
                      std::string(info.name()), ": ", std::string(info.install));

@@ -30,6 +30,7 @@ gridmark_test(runners
     conformance_checking_test.cc
     conformance_timing_test.cc
     gridmark_run_test.cc
+    kernel_file_test.cc
     measure_test.cc
     run_bundle_test.cc
     sampler_test.cc

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runners/drivers/gpu/store_argument.h"
+
 namespace gridmark {
 namespace {
 
@@ -64,24 +66,29 @@ absl::StatusOr<PackedArguments> PackCudaArguments(const CudaApi& api, const Laun
                                                   const Executable& executable,
                                                   absl::Span<const DeviceAddress> buffers) {
   struct Storage {
-    std::vector<CUtensorMap> slots;  // A pointer or a scalar takes the start of its slot.
+    std::vector<CUtensorMap> memory;  // For its alignment, which is the strictest.
     std::vector<void*> parameters;
   };
   const auto storage = std::make_shared<Storage>();
-  storage->slots.reserve(launch.arguments.size());
-  for (const KernelArgument& argument : launch.arguments) {
-    CUtensorMap& slot = storage->slots.emplace_back();
-    storage->parameters.push_back(&slot);
-    DeviceAddress address = buffers[argument.buffer] + argument.byte_offset;
-    if (argument.scalar) {
-      std::memcpy(&slot, &argument.scalar->bits, argument.scalar->bytes);
-    } else if (argument.tensor_map) {
+  const std::vector<ParameterLayout> layout = LayOutParameters(launch);
+  const int bytes = layout.empty() ? 0 : layout.back().offset + layout.back().bytes;
+  storage->memory.resize(bytes / sizeof(CUtensorMap) + 1);
+  for (const ParameterLayout& parameter : layout) {
+    std::byte* start = reinterpret_cast<std::byte*>(storage->memory.data()) + parameter.offset;
+    storage->parameters.push_back(start);
+    for (size_t i = parameter.first; i < parameter.end; ++i) {
+      const KernelArgument& argument = launch.arguments[i];
+      if (!argument.tensor_map) {
+        StoreArgument(argument, buffers, start);
+        continue;
+      }
       const Buffer& buffer = executable.buffers[argument.buffer];
-      GM_RETURN_IF_ERROR(
-          WithContext(absl::StrCat("the tensor map of '", buffer.name, "'"),
-                      Encode(api, *argument.tensor_map, buffer.type, address, slot)));
-    } else {
-      std::memcpy(&slot, &address, sizeof address);
+      CUtensorMap map;
+      GM_RETURN_IF_ERROR(WithContext(
+          absl::StrCat("the tensor map of '", buffer.name, "'"),
+          Encode(api, *argument.tensor_map, argument.tensor_map->type.value_or(buffer.type),
+                 buffers[argument.buffer] + argument.byte_offset, map)));
+      std::memcpy(start, &map, sizeof map);
     }
   }
   return PackedArguments{.storage = storage, .parameters = storage->parameters.data()};

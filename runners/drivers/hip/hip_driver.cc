@@ -10,6 +10,7 @@
 #include "definitions/target_table.h"
 #include "runners/drivers/gpu/gpu_driver.h"
 #include "runners/drivers/gpu/gpu_probe.h"
+#include "runners/drivers/gpu/store_argument.h"
 #include "runners/drivers/hip/hip_api.h"
 
 namespace gridmark {
@@ -72,8 +73,7 @@ class HipDriver : public GpuDriver {
     }
   }
 
-  // The arguments go as one packed buffer, which every version of HIP accepts. Each is aligned to
-  // its size.
+  // The arguments go as one packed buffer, which every version of HIP accepts.
   absl::StatusOr<PackedArguments> PrepareLaunch(GpuHandle, const Launch& launch, const Executable&,
                                                 absl::Span<const DeviceAddress> buffers) override {
     struct Storage {
@@ -82,14 +82,11 @@ class HipDriver : public GpuDriver {
       std::array<void*, 5> extra{};
     };
     const auto storage = std::make_shared<Storage>();
-    for (const KernelArgument& argument : launch.arguments) {
-      const DeviceAddress address = buffers[argument.buffer] + argument.byte_offset;
-      const Scalar value =
-          argument.scalar.value_or(Scalar{sizeof address, reinterpret_cast<intptr_t>(address)});
-      const size_t offset = (storage->bytes + value.bytes - 1) / value.bytes * value.bytes;
-      storage->bytes = offset + value.bytes;
+    for (const ParameterLayout& parameter : LayOutParameters(launch)) {
+      storage->bytes = parameter.offset + parameter.bytes;
       storage->packed.resize(storage->bytes);
-      std::memcpy(&storage->packed[offset], &value.bits, value.bytes);
+      for (size_t i = parameter.first; i < parameter.end; ++i)
+        StoreArgument(launch.arguments[i], buffers, &storage->packed[parameter.offset]);
     }
     storage->extra = {HIP_LAUNCH_PARAM_BUFFER_POINTER, storage->packed.data(),
                       HIP_LAUNCH_PARAM_BUFFER_SIZE, &storage->bytes, HIP_LAUNCH_PARAM_END};
