@@ -18,7 +18,8 @@ struct ContestFlags {
   OutputFormat format = OutputFormat::kTable;
 };
 
-inline constexpr char kBuildHelp[] = "a compiler's name, a build of its program, or a bundle";
+inline constexpr char kBuildHelp[] =
+    "a compiler's name, a build of its program, an llc or ptxas, a Python environment, or a bundle";
 
 void AddContestFlags(CLI::App& command, ContestFlags& flags);
 

@@ -10,9 +10,12 @@ namespace gridmark {
 void AddSuiteFlags(CLI::App& command, SuiteFlags& flags) {
   command
       .add_option("SUITE", flags.suite,
-                  "A suite file, a built-in suite's name, or a .mlir, .onnx, .pt2 or .csv file")
+                  "A suite file, a built-in suite's name, a .mlir, .onnx, .pt2 or .csv file, or a "
+                  "file or folder of kernels")
       ->required();
-  command.add_option("--entry", flags.entry, "The function of a model file")->type_name("NAME");
+  command
+      .add_option("--entry", flags.entry, "The function of a model file, or one kernel of a file")
+      ->type_name("NAME");
   command.add_option("--dims", flags.dims, "The size of a model file's symbolic dimension")
       ->type_name("NAME=N")
       ->delimiter(',')
@@ -20,7 +23,7 @@ void AddSuiteFlags(CLI::App& command, SuiteFlags& flags) {
 
   command
       .add_option("--compiler", flags.compiler,
-                  "Use this compiler of the suite, or iree, under new IDs")
+                  "Use this compiler of the suite, or one such as iree or clang, under new IDs")
       ->type_name("NAME");
   AddSelectionFlags(command, flags.selection);
 }

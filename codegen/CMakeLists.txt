@@ -156,6 +156,8 @@ gridmark_library(codegen_tools
     import/parse_advice.cc
     lower/assign_memory.cc
     lower/link.cc
+    lower/llc.cc
+    lower/older_llvm.cc
     nvidia/nvidia_schedules.cc
     nvidia/ptxas.cc
     nvidia/wgmma_geometry.cc
@@ -171,6 +173,21 @@ gridmark_library(codegen_tools
 set_source_files_properties(nvidia/ptxas.cc PROPERTIES
   COMPILE_DEFINITIONS GRIDMARK_CUDA_ROOT="${GRIDMARK_CUDA_ROOT}")
 
+set_source_files_properties(lower/llc.cc PROPERTIES
+  COMPILE_DEFINITIONS GRIDMARK_LLVM_ROOT="${GRIDMARK_LLVM_ROOT}")
+
+# The kinds that compile CUDA, HIP, LLVM IR and PTX.
+gridmark_library(codegen_kernels
+  SOURCES
+    compilers/kernels/add_kernels.cc
+    compilers/kernels/compile_with_clang.cc
+    compilers/kernels/compile_with_nvcc.cc
+    compilers/kernels/cpp_source.cc
+    compilers/kernels/kernel_names.cc
+    compilers/kernels/kernel_signature.cc
+  DEPS gridmark_codegen_tools
+  PRIVATE_DEPS gridmark_llvm "${GRIDMARK_RE2}")
+
 gridmark_library(codegen
   SOURCES
     bundle/bundle_writer.cc
@@ -183,13 +200,15 @@ gridmark_library(codegen
     compilers/external/compile_with_command.cc
     compilers/external/compile_with_iree.cc
     compilers/external/compile_with_mlir_opt.cc
+    compilers/external/compiler_tools.cc
     compilers/external/extended_compiler.cc
     compilers/external/external_compiler.cc
     compilers/external/import_command.cc
+    compilers/external/kernel_job.cc
     compilers/external/launch_description.cc
     compilers/external/placeholders.cc
     converters.cc
-  DEPS gridmark_codegen_mlir)
+  DEPS gridmark_codegen_kernels gridmark_codegen_mlir)
 gridmark_resources(converters import/pt2_to_onnx.py)
 
 add_subdirectory(onnx)

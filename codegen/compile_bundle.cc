@@ -8,6 +8,7 @@
 #include "codegen/bundle/compile_jobs.h"
 #include "codegen/compilers/builtin_compiler.h"
 #include "definitions/definition_hash.h"
+#include "definitions/kernel_model.h"
 #include "support/hash.h"
 #include "support/progress.h"
 
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 
 // Whether a program or a pass of the user's takes part, which may read anything.
 bool IsOpenEnded(const CompileConfig& config) {
-  return config.compiler != kBuiltinCompilerName ||
+  return !IsPlainBuiltin(config) ||
          (config.target.starts_with("sm_") && std::getenv("GRIDMARK_PTXAS") != nullptr);
 }
 
@@ -26,9 +27,21 @@ bool IsOpenEnded(const CompileConfig& config) {
 // script may read different files beside them. A command is also told the model's name.
 std::string ContextOf(const GenerationConfig& generation) {
   const CompilerSpec& spec = generation.compile->compiler_spec;
+  // A file of kernels includes those beside it.
+  const bool is_kernel = KernelOf(*generation.model) != nullptr;
   return SurroundingsOf(spec.directory) +
+         (is_kernel ? fs::absolute(std::get<ModelFile>(generation.model->source).path).string()
+                    : "") +
+         (spec.llc.empty() && spec.ptxas.empty() ? ""
+                                                 : DumpJson(Json::array({spec.llc, spec.ptxas}))) +
          DumpJson(Json::array({spec.command, spec.plugins, spec.transform, spec.depends,
                                spec.command.empty() ? "" : generation.model->name}));
+}
+
+// A side of a comparison may give one compiler other programs for some targets.
+std::string CompilerKey(const CompileConfig& config) {
+  const CompilerSpec& spec = config.compiler_spec;
+  return DumpJson(Json::array({config.compiler, spec.command, spec.llc, spec.ptxas, spec.env}));
 }
 
 // Null for a generated model.
@@ -106,7 +119,7 @@ class MatrixCompiler {
     const GenerationConfig& generation = *matrix_.generations[i];
     const CompileConfig& config = *generation.compile;
     BundleGeneration& result = results_[i];
-    std::unique_ptr<Compiler>& compiler = compilers_[config.compiler];
+    std::unique_ptr<Compiler>& compiler = compilers_[CompilerKey(config)];
     if (compiler == nullptr) compiler = CreateCompiler(config, query_timeout_s_);
     GM_ASSIGN_OR_RETURN(result.compiler, compiler->Identify(config));
     Job job{.generations = {i}};
@@ -132,7 +145,7 @@ class MatrixCompiler {
     const fs::path dump_dir =
         settings_.dump_ir.empty() ? fs::path() : settings_.dump_ir / FolderName(generation.name);
     absl::StatusOr<Compilation> compilation =
-        compilers_.at(generation.compile->compiler)->Compile(*imported_[i], dump_dir);
+        compilers_.at(CompilerKey(*generation.compile))->Compile(*imported_[i], dump_dir);
     if (const std::string note = importer_.NoteOn(*generation.model); !note.empty()) {
       // An error may name only the converted file, which is in the cache.
       GM_RETURN_IF_ERROR(WithContext(FileOf(generation)->path, compilation.status()));
@@ -166,7 +179,7 @@ class MatrixCompiler {
         file != nullptr && (FileStamp::Of(file->path) != jobs_[job].model ||
                             DefinitionHash(generation).value_or("") != jobs_[job].definition))
       return file->path;
-    return compilers_.at(generation.compile->compiler)->ChangedFile();
+    return compilers_.at(CompilerKey(*generation.compile))->ChangedFile();
   }
 
   void Store(size_t job, const Compilation& compilation, const FileTrace& trace) {

@@ -7,6 +7,7 @@ gridmark_library(experiments
     build_side.cc
     code_changes.cc
     disassemble.cc
+    side_tools.cc
   DEPS gridmark_codegen gridmark_contest gridmark_suites
   PRIVATE_DEPS "${GRIDMARK_RE2}")
 target_compile_options(gridmark_experiments PRIVATE -O1)

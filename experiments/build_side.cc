@@ -3,7 +3,10 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "definitions/exit_code.h"
+#include "definitions/kernel_model.h"
+#include "experiments/side_tools.h"
 #include "suites/overrides.h"
 #include "support/tools.h"
 
@@ -14,12 +17,35 @@ namespace fs = std::filesystem;
 
 constexpr size_t kIdLength = 24;
 
-enum class Form { kDeclared, kCompiler, kBundle, kGridmark, kProgram };
+enum class Form { kDeclared, kCompiler, kBundle, kGridmark, kTool, kProgram };
 
-absl::StatusOr<Form> FormOf(const Suite& suite, const Side& side) {
+// Nothing unless the side is a tool, and some case has a place for it.
+std::optional<SideTool> ToolOf(const Workload& workload, const Side& side) {
+  if (side.build.empty() || workload.suite.compilers.contains(side.build) || IsBundle(side.build))
+    return std::nullopt;
+  const std::optional<SideTool> tool = FindSideTool(side.build);
+  const auto uses = [&](const auto& generation) {
+    return WithSideTool(*tool, *generation).has_value();
+  };
+  return tool && std::ranges::any_of(workload.matrix.generations, uses) ? tool : std::nullopt;
+}
+
+bool ChangesAllCases(const Side& side) {
+  return !side.flags.empty() || !side.options.empty() || !side.environment.empty();
+}
+
+absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (side.build.empty()) return Form::kDeclared;
-  const absl::Status unknown = FindCompiler(suite, side.build).status();
+  if (ToolOf(workload, side)) return Form::kTool;
+  const absl::Status unknown = FindCompiler(workload.suite, side.build).status();
   if (unknown.ok()) return Form::kCompiler;
+  const auto runs_any_program = [](const auto& generation) {
+    const CompilerKind kind = generation->compile->compiler_spec.kind;
+    return kind != CompilerKind::kBuiltin && kind < CompilerKind::kPython;
+  };
+  if (!IsBundle(side.build) && FindSideTool(side.build) &&
+      std::ranges::none_of(workload.matrix.generations, runs_any_program))
+    return BadInput(side.build, " takes no part in compiling any of the selected cases");
   if (std::error_code ignored; !fs::exists(side.build, ignored)) {
     return BadInput(unknown.message(), "; nor is there a program or bundle at that path");
   }
@@ -27,8 +53,7 @@ absl::StatusOr<Form> FormOf(const Suite& suite, const Side& side) {
   if (!is_bundle) GM_RETURN_IF_ERROR(FindTool(fs::absolute(side.build)).status());
   if (!is_bundle && !fs::path(side.build).filename().string().starts_with("gridmark"))
     return Form::kProgram;
-  if (side.flags.empty() && side.options.empty())
-    return is_bundle ? Form::kBundle : Form::kGridmark;
+  if (!ChangesAllCases(side)) return is_bundle ? Form::kBundle : Form::kGridmark;
   return BadInput("flags and options cannot be changed for ", side.build);
 }
 
@@ -61,16 +86,32 @@ absl::StatusOr<CompileConfig> Change(const Suite& suite, const Side& side, Form 
     ReplaceProgram(fs::absolute(side.build), config.compiler_spec);
   }
   config.flags.insert(config.flags.end(), side.flags.begin(), side.flags.end());
+  for (const std::string& variable : side.environment) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(variable, absl::MaxSplits('=', 1));
+    config.compiler_spec.env[parts.first] = parts.second;
+  }
   GM_RETURN_IF_ERROR(OverrideOptions(side.options, config.options));
   return config;
 }
 
 absl::StatusOr<Matrix> ChangedMatrix(const Workload& workload, const Side& side, Form form) {
   Matrix matrix = workload.matrix;
+  const std::optional<SideTool> tool = ToolOf(workload, side);
+  const auto can_compile = [&](const auto& generation) {
+    return CanCompile(FindCompiler(workload.suite, side.build)->kind, *generation);
+  };
+  const bool serves_some =
+      form == Form::kCompiler && std::ranges::any_of(matrix.generations, can_compile);
   for (auto& generation : matrix.generations) {
     const auto changed = std::make_shared<GenerationConfig>(*generation);
-    GM_ASSIGN_OR_RETURN(CompileConfig config,
-                        Change(workload.suite, side, form, *generation->compile));
+    const std::optional<CompileConfig> with_tool =
+        tool ? WithSideTool(*tool, *generation) : std::nullopt;
+    // A case that the side has no part in keeps its own compiler, and gets none of the side's
+    // flags.
+    if (tool ? !with_tool : serves_some && !can_compile(generation)) continue;
+    GM_ASSIGN_OR_RETURN(CompileConfig config, Change(workload.suite, side, form,
+                                                     with_tool.value_or(*generation->compile)));
     changed->compile = std::make_shared<CompileConfig>(std::move(config));
     generation = changed;
   }
@@ -119,13 +160,32 @@ absl::StatusOr<Bundle> ReadCases(const Workload& workload, const fs::path& folde
 }  // namespace
 
 absl::Status CheckSide(const Workload& workload, const Side& side) {
-  GM_ASSIGN_OR_RETURN(const Form form, FormOf(workload.suite, side));
+  GM_ASSIGN_OR_RETURN(const Form form, FormOf(workload, side));
   return ChangedMatrix(workload, side, form).status();
+}
+
+void KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload) {
+  std::vector<SideTool> tools;
+  for (const Side& side : sides) {
+    if (const std::optional<SideTool> tool = ToolOf(workload, side)) {
+      tools.push_back(*tool);
+    } else if (!side.build.empty() || ChangesAllCases(side)) {
+      return;
+    }
+  }
+  const auto is_untouched = [&](const std::shared_ptr<const GenerationConfig>& generation) {
+    return !tools.empty() && std::ranges::none_of(tools, [&](const SideTool& tool) {
+      return WithSideTool(tool, *generation).has_value();
+    });
+  };
+  std::erase_if(workload.matrix.runs,
+                [&](const RunConfig& run) { return is_untouched(run.generation); });
+  std::erase_if(workload.matrix.generations, is_untouched);
 }
 
 absl::StatusOr<Bundle> BuildSide(const Workload& workload, const Side& side,
                                  const fs::path& folder) {
-  GM_ASSIGN_OR_RETURN(const Form form, FormOf(workload.suite, side));
+  GM_ASSIGN_OR_RETURN(const Form form, FormOf(workload, side));
   if (form == Form::kBundle) return ReadCases(workload, side.build);
   if (form == Form::kGridmark) {
     GM_RETURN_IF_ERROR(CompileWithGridmark(workload, side.build, folder));

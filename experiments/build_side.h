@@ -21,15 +21,20 @@ struct Workload {
 };
 
 struct Side {
-  // A compiler's name, a bundle, another `gridmark`, or a program that stands in for that of each
-  // case's compiler. Empty means the compilers that the cases declare.
+  // A compiler's name, a bundle, another `gridmark`, a tool as side_tools.h has them, or a program
+  // that stands in for that of each case's compiler. Empty means the compilers that the cases
+  // declare.
   std::string build;
-  std::vector<std::string> flags;  // Added to each case's.
-  std::string options;             // Replace each case's: "split_k = 4, stages = 3".
+  std::vector<std::string> flags;             // Added to each case's.
+  std::string options;                        // Replace each case's: "split_k = 4, stages = 3".
+  std::vector<std::string> environment = {};  // NAME=VALUE, added to each compiler's `env`.
 };
 
 // Refuses a side that names nothing that exists.
 absl::Status CheckSide(const Workload& workload, const Side& side);
+
+// Where the sides differ only in tools, leaves out the cases that none of those takes part in.
+void KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload);
 
 // Compiles into `folder`, unless the side is a bundle. The cases keep the matrix's IDs, so that
 // they pair with the other side's. A case that does not compile is no error.

@@ -10,6 +10,9 @@ gridmark_library(suites
     internal/case_view.cc
     internal/compiler_table.cc
     internal/config_tables.cc
+    internal/kernel_files.cc
+    internal/kernel_table.cc
+    internal/launch_arguments.cc
     internal/model_table.cc
     internal/operation.cc
     internal/operation_table.cc
@@ -32,5 +35,7 @@ file(GLOB builtin_models CONFIGURE_DEPENDS builtin/models/*.onnx)
 gridmark_resources(suites/models ${builtin_models})
 file(GLOB pytorch_models CONFIGURE_DEPENDS builtin/pytorch/*.onnx)
 gridmark_resources(suites/pytorch ${pytorch_models})
+file(GLOB corpus CONFIGURE_DEPENDS builtin/corpus/*.*)
+gridmark_resources(suites/corpus ${corpus})
 gridmark_resources(schemas suite.schema.json)
 gridmark_resources(templates first_suite.toml)

@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "definitions/identity.h"
+#include "definitions/kernel_model.h"
 #include "support/json.h"
 #include "support/table.h"
 
@@ -43,6 +44,11 @@ class Estimator {
     if (auto work = ShapeWork(model.source, generation.compile->options.precision)) return *work;
     if (!std::holds_alternative<ModelFile>(model.source)) {
       return BadInput("the model is a placeholder");
+    }
+    if (const KernelModel* kernel = KernelOf(model)) {
+      if (kernel->bytes == 0) return BadInput("the table of a kernel must give its 'bytes'");
+      return Work{
+          .flops = kernel->flops, .bytes = kernel->bytes, .precision = PrecisionOf(*kernel)};
     }
     const auto [entry, is_new] =
         counted_.try_emplace({&model, generation.compile->options.precision});

@@ -5,7 +5,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
+#include "definitions/compiler_kinds.h"
 #include "definitions/identity.h"
+#include "definitions/kernel_model.h"
 #include "device_specs/hardware_match.h"
 #include "suites/internal/labels.h"
 
@@ -61,9 +63,18 @@ absl::Status SameId(const Benchmark& benchmark, const std::string& first, const 
                   ", because their leaves pin the same 'id' or 'family_id'");
 }
 
+// The kind that compiles a model which is not for the built-in compiler.
+std::optional<CompilerKind> ImpliedKind(const Model& model, const CompileConfig& compile) {
+  const auto* file = std::get_if<ModelFile>(&model.source);
+  if (file == nullptr || compile.compiler != kBuiltinCompiler) return std::nullopt;
+  if (!file->python.empty()) return CompilerKind::kPython;
+  if (file->kernel == nullptr) return std::nullopt;
+  return DefaultKindFor(file->kernel->language, FindCompileTarget(compile.target)->backend);
+}
+
 class MatrixBuilder {
  public:
-  MatrixBuilder(const Suite& suite, size_t max_runs) {
+  MatrixBuilder(const Suite& suite, size_t max_runs) : suite_(suite) {
     size_t max_generations = 0;
     for (const Benchmark& benchmark : suite.benchmarks) {
       max_generations += benchmark.models.size() * benchmark.compiles.size();
@@ -83,12 +94,16 @@ class MatrixBuilder {
     bool has_runs = false;
   };
 
+  std::shared_ptr<const CompileConfig> ConfigFor(
+      const Model& model, const std::shared_ptr<const CompileConfig>& declared);
   absl::StatusOr<Generation*> AddGeneration(const Benchmark& benchmark, GenerationConfig config);
   absl::Status AddRuns(const Benchmark& benchmark, const Leaves<DeviceSpec>& devices,
                        Generation& generation);
   absl::Status AddRun(const Benchmark& benchmark, RunConfig run);
 
+  const Suite& suite_;
   Matrix matrix_;
+  std::map<std::pair<const CompileConfig*, CompilerKind>, std::shared_ptr<CompileConfig>> implied_;
   absl::flat_hash_map<absl::string_view, Generation> generations_;  // By ID, as is the next.
   absl::flat_hash_map<absl::string_view, RunConfig*> runs_;
 };
@@ -110,7 +125,8 @@ absl::Status MatrixBuilder::Add(const Benchmark& benchmark) {
       if (IsExcluded(benchmark, *model, *benchmark.compiles[i], nullptr)) continue;
       GM_ASSIGN_OR_RETURN(
           Generation * generation,
-          AddGeneration(benchmark, {.model = model, .compile = benchmark.compiles[i]}));
+          AddGeneration(benchmark,
+                        {.model = model, .compile = ConfigFor(*model, benchmark.compiles[i])}));
       GM_RETURN_IF_ERROR(AddRuns(benchmark, devices[i], *generation));
       GenerationConfig& config = *generation->config;
       if (generation->has_runs) {
@@ -122,6 +138,22 @@ absl::Status MatrixBuilder::Add(const Benchmark& benchmark) {
     }
   }
   return absl::OkStatus();
+}
+
+// The declared config, with the model's own compiler where it names none. Its ID stays.
+std::shared_ptr<const CompileConfig> MatrixBuilder::ConfigFor(
+    const Model& model, const std::shared_ptr<const CompileConfig>& declared) {
+  const std::optional<CompilerKind> kind = ImpliedKind(model, *declared);
+  if (!kind) return declared;
+  std::shared_ptr<CompileConfig>& config = implied_[{declared.get(), *kind}];
+  if (config != nullptr) return config;
+  config = std::make_shared<CompileConfig>(*declared);
+  config->compiler = InfoOf(*kind).name();
+  const auto own = suite_.compilers.find(config->compiler);
+  const bool is_declared = own != suite_.compilers.end() && own->second.kind == *kind;
+  config->compiler_spec = is_declared ? own->second : DefaultCompilerSpec(*kind);
+  config->compiler_spec.is_implied = true;
+  return config;
 }
 
 absl::StatusOr<MatrixBuilder::Generation*> MatrixBuilder::AddGeneration(const Benchmark& benchmark,

@@ -5,8 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "definitions/identity.h"
+#include "definitions/kernel_model.h"
 #include "device_specs/architecture.h"
 #include "device_specs/hardware_match.h"
+#include "suites/internal/kernel_files.h"
 #include "suites/internal/tables.h"
 #include "support/spelling.h"
 
@@ -98,15 +100,108 @@ absl::StatusOr<std::vector<Placement>> Place(const FileSuiteOptions& options,
   return placements;
 }
 
+bool IsKernelFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) && FindSuite(path).value_or("") == path;
+}
+
+// Adds a benchmark of `models` for each placement. Their targets must be declared.
+void AddPlacedBenchmarks(const Leaves<Model>& models, const std::vector<Placement>& placements,
+                         Suite& suite) {
+  for (const Placement& placement : placements) {
+    // One that was given by its path is not in the catalog yet.
+    for (const auto& device : placement.devices) suite.devices.Adopt(*device);
+    Leaves<CompileConfig> compiles = suite.compiles[kDefaultName].leaves;
+    std::erase_if(compiles, [&](const auto& config) { return config->target != placement.target; });
+    suite.benchmarks.push_back({.where = suite.path.string(),
+                                .models = models,
+                                .compiles = std::move(compiles),
+                                .executions = suite.executions[kDefaultName].leaves,
+                                .inputs = suite.inputs[kDefaultName].leaves,
+                                .devices = placement.devices});
+  }
+}
+
+absl::Status DeclareTargets(const std::vector<Placement>& placements, Suite& suite) {
+  Node targets{.kind = Node::Kind::kArray, .key = "targets"};
+  for (const Placement& placement : placements) {
+    targets.children.push_back(StringNode(targets.key, placement.target));
+  }
+  GM_ASSIGN_OR_RETURN(suite.compiles[kDefaultName],
+                      internal::ParseCompile({.key = kDefaultName, .children = {targets}}, suite));
+  return absl::OkStatus();
+}
+
+// Those of the options that suit the file. Where the user named none, its own are the last resort.
+absl::StatusOr<std::vector<Placement>> PlaceKernelFile(const fs::path& path,
+                                                       FileSuiteOptions options, Suite& suite) {
+  GM_ASSIGN_OR_RETURN(const internal::KernelFileTargets own, internal::TargetsOfKernelFile(path));
+  const auto does_not_suit = [&](const Placement& placement) {
+    const Backend backend = FindCompileTarget(placement.target)->backend;
+    return backend == Backend::kCpu || backend != own.only.value_or(backend);
+  };
+  const bool is_named = !options.targets.empty() || !options.devices.empty();
+  if (is_named || (!own.is_own && !options.default_devices.empty())) {
+    GM_ASSIGN_OR_RETURN(std::vector<Placement> placements, Place(options, suite.devices));
+    std::erase_if(placements, does_not_suit);
+    if (is_named || !placements.empty()) return placements;
+  }
+  if (!own.unknown.empty()) {
+    suite.warnings.push_back(absl::StrCat(path.string(), " is for ", own.unknown,
+                                          ", which is no target of Gridmark's; it is compiled for ",
+                                          ListSome(own.usual)));
+  }
+  options.targets = own.usual;
+  return Place(options, suite.devices);
+}
+
+absl::StatusOr<Suite> MakeKernelSuite(const fs::path& path, const FileSuiteOptions& options) {
+  if (!options.dims.empty()) return BadInput("--dims does not apply to files of kernels");
+  Suite suite{.path = path};
+  GM_ASSIGN_OR_RETURN(suite.devices, DeviceCatalog::Load(options.device_folders));
+  GM_RETURN_IF_ERROR(internal::DeclareDefaults(suite));
+  const bool is_folder = IsKernelFolder(path);
+  Node table{.key = is_folder ? "kernels" : path.stem().string(),
+             .children = {StringNode("source", path.string())}};
+  if (!options.entry.empty()) {
+    if (is_folder) return BadInput("--entry does not apply to a folder");
+    absl::StrAppend(&table.key, "_", options.entry);
+    table.children.push_back(StringNode("kernel", options.entry));
+  }
+  int64_t room = kMaxCases;
+  GM_ASSIGN_OR_RETURN(suite.models[table.key], internal::ParseModels(table, room, suite.warnings));
+
+  const Leaves<Model>& models = suite.models[table.key].leaves;
+  std::vector<std::vector<Placement>> placements;
+  std::vector<Placement> all;
+  std::vector<std::string> left_out;
+  for (const auto& model : models) {
+    GM_ASSIGN_OR_RETURN(placements.emplace_back(),
+                        PlaceKernelFile(std::get<ModelFile>(model->source).path, options, suite));
+    all.insert(all.end(), placements.back().begin(), placements.back().end());
+    if (placements.back().empty()) left_out.push_back(model->name);
+  }
+  if (all.empty()) {
+    return BadInput(path.string(), " is not written for ",
+                    ListSome(options.targets.empty() ? options.devices : options.targets));
+  }
+  if (!left_out.empty())
+    suite.warnings.push_back("left out, as they are for another vendor: " + ListSome(left_out, 5));
+  GM_RETURN_IF_ERROR(DeclareTargets(all, suite));
+  for (size_t i = 0; i < models.size(); ++i) AddPlacedBenchmarks({models[i]}, placements[i], suite);
+  return suite;
+}
+
 }  // namespace
 
 bool IsModelOrShapeFile(const fs::path& path) {
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
   return extension == ".mlir" || extension == ".mlirbc" || extension == ".onnx" ||
-         extension == ".pt2" || IsShapeFile(path);
+         extension == ".pt2" || IsShapeFile(path) || LanguageOfFile(path) || IsKernelFolder(path);
 }
 
 absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions& options) {
+  if (LanguageOfFile(path) || IsKernelFolder(path)) return MakeKernelSuite(path, options);
   Suite suite{.path = path};
   GM_ASSIGN_OR_RETURN(suite.devices, DeviceCatalog::Load(options.device_folders));
   GM_ASSIGN_OR_RETURN(const std::vector<Placement> placements, Place(options, suite.devices));
@@ -126,25 +221,8 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
   int64_t room = kMaxCases;
   GM_ASSIGN_OR_RETURN(suite.models[model.key], internal::ParseModels(model, room, suite.warnings));
 
-  Node targets{.kind = Node::Kind::kArray, .key = "targets"};
-  for (const Placement& placement : placements) {
-    targets.children.push_back(StringNode(targets.key, placement.target));
-  }
-  GM_ASSIGN_OR_RETURN(suite.compiles[kDefaultName],
-                      internal::ParseCompile({.key = kDefaultName, .children = {targets}}, suite));
-
-  for (const Placement& placement : placements) {
-    // One that was given by its path is not in the catalog yet.
-    for (const auto& device : placement.devices) suite.devices.Adopt(*device);
-    Leaves<CompileConfig> compiles = suite.compiles[kDefaultName].leaves;
-    std::erase_if(compiles, [&](const auto& config) { return config->target != placement.target; });
-    suite.benchmarks.push_back({.where = path.string(),
-                                .models = suite.models[model.key].leaves,
-                                .compiles = std::move(compiles),
-                                .executions = suite.executions[kDefaultName].leaves,
-                                .inputs = suite.inputs[kDefaultName].leaves,
-                                .devices = placement.devices});
-  }
+  GM_RETURN_IF_ERROR(DeclareTargets(placements, suite));
+  AddPlacedBenchmarks(suite.models[model.key].leaves, placements, suite);
   return suite;
 }
 

@@ -1,4 +1,4 @@
-// A model file or a list of shapes as a suite of its own.
+// A model file, a list of shapes, or a file or folder of kernels as a suite of its own.
 #pragma once
 
 #include <string>
@@ -16,14 +16,15 @@ struct FileSuiteOptions {
   std::vector<std::string> targets;
   std::vector<std::string> devices;
   // Stand in for `devices` if both are empty. If these are too, the targets are sm_80, sm_90a,
-  // gfx942 and cpu.
+  // gfx942 and cpu. A file of kernels takes those that suit it, or else its own target.
   std::vector<std::string> default_devices;
   std::vector<std::string> device_folders;
   // Each is NAME=N. A name that is given several sizes is an axis, as in a suite file.
   std::vector<std::string> dims = {};
 };
 
-// Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv.
+// Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv, or is a file of kernels, or a
+// folder that FindSuite takes as one of them.
 bool IsModelOrShapeFile(const std::filesystem::path& path);
 
 // The model is named after the file, the entry and the dims, so its folder moves no ID.

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "definitions/identity.h"
+#include "definitions/kernel_model.h"
 #include "device_specs/hardware_match.h"
 #include "suites/internal/case_view.h"
 #include "suites/internal/labels.h"
@@ -87,7 +88,7 @@ void ReplaceCompileConfigs(const Leaves<CompileConfig>& configs, absl::string_vi
     const auto changed = std::make_shared<GenerationConfig>(*declared[i]);
     changed->compile = configs[i];
     changed->id = GenerationId(*changed->model, *configs[i]);
-    absl::StrAppend(&changed->name, suffix);
+    if (configs[i] != declared[i]->compile) absl::StrAppend(&changed->name, suffix);
     matrix.generations[i] = replaced[declared[i].get()] = changed;
   }
   for (RunConfig& run : matrix.runs) {
@@ -102,7 +103,14 @@ absl::Status OverrideCompiler(const Suite& suite, const std::string& compiler, M
   GM_ASSIGN_OR_RETURN(const CompilerSpec spec, FindCompiler(suite, compiler));
   absl::flat_hash_map<const CompileConfig*, std::shared_ptr<CompileConfig>> changed;
   Leaves<CompileConfig> configs;
+  const auto serves = [&](const auto& generation) { return CanCompile(spec.kind, *generation); };
+  const bool serves_some = std::ranges::any_of(matrix.generations, serves);
   for (const auto& generation : matrix.generations) {
+    // In a folder of kernels, the files in other languages keep their own compilers.
+    if (serves_some && !serves(generation)) {
+      configs.push_back(generation->compile);
+      continue;
+    }
     std::shared_ptr<CompileConfig>& config = changed[generation->compile.get()];
     if (config == nullptr) {
       config = std::make_shared<CompileConfig>(*generation->compile);

@@ -5,6 +5,8 @@
 
 #include "definitions/compiler_kinds.h"
 #include "definitions/identity.h"
+#include "definitions/kernel_model.h"
+#include "suites/internal/kernel_files.h"
 #include "suites/internal/tables.h"
 #include "support/resources.h"
 #include "support/spelling.h"
@@ -168,7 +170,13 @@ absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
     names.push_back(entry.path().stem().string());
     if (names.back() == argument) return entry.path();
   }
-  if (is_folder) return BadInput(argument, " is a folder, not a suite");
+  if (is_folder) {
+    const fs::path inside = fs::path(argument) / "suite.toml";
+    if (fs::exists(inside, ignored)) return inside;
+    if (internal::HoldsKernelFiles(argument)) return fs::path(argument);
+    return BadInput(argument, " is a folder, not a suite: it has no suite.toml, and no file of ",
+                    "kernels (", KernelFileExtensions(), ")");
+  }
   if (argument.find_first_of("./") != std::string::npos) {
     return BadInput(argument, ": there is no such file");
   }

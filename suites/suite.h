@@ -71,10 +71,11 @@ struct Suite {
 absl::StatusOr<Suite> LoadSuiteFile(const std::filesystem::path& path,
                                     const std::vector<std::string>& device_folders = {});
 
-// A [compilers.NAME] table, or one of the two that need none: `builtin` and `iree`.
+// A [compilers.NAME] table, or one that needs none, such as `builtin`, `iree` or `nvcc`.
 absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler);
 
-// The file that a SUITE argument means: the file of that name, or else the built-in suite.
+// The file that a SUITE argument means: the file of that name, or else the built-in suite, or
+// else a folder's suite.toml, or the folder itself if it holds files of kernels.
 absl::StatusOr<std::filesystem::path> FindSuite(const std::string& argument);
 
 }  // namespace gridmark

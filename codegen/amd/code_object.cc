@@ -53,4 +53,20 @@ absl::StatusOr<std::map<std::string, KernelStatistics>> ReadCodeObjectStatistics
   return kernels;
 }
 
+absl::StatusOr<KernelAbi> ReadKernelAbi(const std::string& code_object, const std::string& kernel) {
+  llvm::msgpack::Document document;
+  const llvm::StringRef metadata = llvm::expectedToOptional(FindMetadata(code_object)).value_or("");
+  if (document.readFromBlob(metadata, /*Multi=*/false)) {
+    for (auto& node : document.getRoot().getMap()["amdhsa.kernels"].getArray()) {
+      auto& fields = node.getMap();
+      if (fields[".name"].getString() != kernel) continue;
+      KernelAbi abi{.max_threads = static_cast<int>(fields[".max_flat_workgroup_size"].getUInt())};
+      for (auto& argument : fields[".args"].getArray(/*Convert=*/true))
+        abi.offsets.push_back(argument.getMap()[".offset"].getUInt());
+      return abi;
+    }
+  }
+  return BadInput("the code object has no metadata of ", kernel);
+}
+
 }  // namespace gridmark::codegen

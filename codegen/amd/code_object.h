@@ -15,4 +15,12 @@ absl::StatusOr<std::map<std::string, KernelStatistics>> ReadCodeObjectStatistics
     const std::string& code_object,
     std::map<std::string, std::vector<int>>* parameter_bytes = nullptr);
 
+// What a launch of one kernel must respect.
+struct KernelAbi {
+  int max_threads = 0;       // In a workgroup.
+  std::vector<int> offsets;  // Of its arguments, the hidden ones last.
+};
+
+absl::StatusOr<KernelAbi> ReadKernelAbi(const std::string& code_object, const std::string& kernel);
+
 }  // namespace gridmark::codegen

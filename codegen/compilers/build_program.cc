@@ -40,7 +40,8 @@ class ProgramBuilder {
   absl::StatusOr<Compilation> Build() && {
     const StagePasses& extra_passes = config_.compiler_spec.passes;
     const FrontEndOptions options = {config_.options.precision};
-    StageDump dump(dump_dir_, extra_passes);
+    StageDump dump(dump_dir_, extra_passes,
+                   {config_.compiler_spec.llc, config_.compiler_spec.ptxas});
     // In a folder of their own, since scripts know the other files by their numbers.
     StageDump graph_dump = DumpInto("graph");
     const auto dump_graph = [&](absl::string_view step, const Graph& graph) {

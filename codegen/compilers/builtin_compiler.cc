@@ -7,6 +7,7 @@
 #include "codegen/lower/pass_plugins.h"
 #include "codegen/nvidia/nvidia_vendor.h"
 #include "codegen/nvidia/ptxas.h"
+#include "definitions/kernel_model.h"
 #include "llvm/Config/llvm-config.h"
 #include "support/build_id.h"
 #include "support/resources.h"
@@ -59,6 +60,8 @@ class BuiltinCompiler : public Compiler {
 
   absl::StatusOr<Compilation> Compile(const GenerationConfig& generation,
                                       const fs::path& dump_dir) override {
+    if (KernelOf(*generation.model) != nullptr)
+      return BadInput("the built-in compiler takes no files of kernels; name no compiler for them");
     GM_ASSIGN_OR_RETURN(const Hardware* hardware, HardwareFor(*generation.compile));
     return BuildProgram(generation, *CreateVendor(*hardware), dump_dir);
   }
@@ -79,6 +82,7 @@ absl::StatusOr<Compilation> CompileReference(const GenerationConfig& generation,
 }
 
 absl::StatusOr<std::vector<Tunable>> ListTunables(const GenerationConfig& generation) {
+  if (KernelOf(*generation.model) != nullptr) return std::vector<Tunable>();
   GM_ASSIGN_OR_RETURN(const codegen::Hardware* hardware, codegen::HardwareFor(*generation.compile));
   GM_RETURN_IF_ERROR(codegen::LoadPassPlugins(generation.compile->compiler_spec));
   return codegen::FindTunables(generation, *hardware);

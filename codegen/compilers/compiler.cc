@@ -5,8 +5,14 @@
 
 namespace gridmark {
 
+bool IsPlainBuiltin(const CompileConfig& config) {
+  const CompilerSpec& spec = config.compiler_spec;
+  return config.compiler == kBuiltinCompilerName && spec.llc.empty() && spec.ptxas.empty() &&
+         spec.env.empty();
+}
+
 std::unique_ptr<Compiler> CreateCompiler(const CompileConfig& config, double query_timeout_s) {
-  if (config.compiler == kBuiltinCompilerName) return CreateBuiltinCompiler();
+  if (IsPlainBuiltin(config)) return CreateBuiltinCompiler();
   const CompilerSpec& spec = config.compiler_spec;
   return spec.kind == CompilerKind::kBuiltin ? CreateExtendedCompiler(spec)
                                              : CreateExternalCompiler(spec, query_timeout_s);

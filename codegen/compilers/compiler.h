@@ -34,7 +34,10 @@ class Compiler {
                                               const std::filesystem::path& dump_dir) = 0;
 };
 
-// The compiler of a compile config's `compiler` key. It serves every config with that key.
+// Whether it is the built-in compiler with no pass, program or variable of the user's.
+bool IsPlainBuiltin(const CompileConfig& config);
+
+// The compiler of a compile config. It serves every config with that `compiler` and that spec.
 // Another program has `query_timeout_s` to tell its version.
 std::unique_ptr<Compiler> CreateCompiler(const CompileConfig& config,
                                          double query_timeout_s = kQueryTimeoutSeconds);

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "codegen/internal/types.h"
+#include "codegen/lower/llc.h"
 #include "codegen/lower/pass_plugins.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -79,6 +80,10 @@ absl::StatusOr<std::string> CompileLlvm(llvm::Module& module, const std::string&
 
   GM_RETURN_IF_ERROR(Optimize(module, *machine, hardware.IsCpu(), dump.ExtraPasses(kLlvmStage)));
   if (dump.enabled()) GM_RETURN_IF_ERROR(dump.Write("optimized.ll", Spell(module)));
+  if (!dump.tools().llc.empty() && !hardware.IsCpu()) {
+    return RunLlc(dump.tools().llc, Spell(module), IrOrigin::kOwnRelease,
+                  *FindTarget(hardware.target));
+  }
   if (dump.enabled() && form == CodeForm::kObject) {
     GM_ASSIGN_OR_RETURN(const std::string assembly,
                         Emit(*llvm::CloneModule(module), *machine, CodeForm::kAssembly));

@@ -11,7 +11,7 @@ namespace gridmark::codegen {
 
 enum class CodeForm { kAssembly, kObject };
 
-// Optimises `module` and runs LLVM's back end on it.
+// Optimises `module` and runs LLVM's back end on it: for a GPU, the llc of `dump` if it has one.
 absl::StatusOr<std::string> CompileLlvm(llvm::Module& module, const std::string& triple,
                                         const Hardware& hardware, CodeForm form, StageDump& dump);
 

@@ -89,7 +89,7 @@ class NvidiaVendor : public Vendor {
     GM_ASSIGN_OR_RETURN(std::string ptx, CompileLlvm(module, "nvptx64-nvidia-cuda", hardware(),
                                                      CodeForm::kAssembly, dump));
     GM_RETURN_IF_ERROR(dump.Write("kernels.ptx", ptx));
-    GM_ASSIGN_OR_RETURN(Cubin cubin, AssemblePtx(ptx, hardware().target));
+    GM_ASSIGN_OR_RETURN(Cubin cubin, AssemblePtx(ptx, hardware().target, dump.tools().ptxas));
     return Binary{".cubin", std::move(cubin.bytes), std::move(ptx), std::move(cubin.kernels)};
   }
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
@@ -16,26 +17,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<fs::path> FindPtxas() {
-  if (const char* chosen = std::getenv("GRIDMARK_PTXAS")) return chosen;
-  const std::string installed = ResourceDir("cuda");
-  for (const char* root : {GRIDMARK_CUDA_ROOT, installed.c_str(),
-                           static_cast<const char*>(std::getenv("CUDA_HOME"))}) {
-    std::error_code ignored;
-    if (root != nullptr && exists(fs::path(root) / "bin/ptxas", ignored)) {
-      return fs::path(root) / "bin/ptxas";
-    }
-  }
-  if (std::optional<fs::path> found = FindProgram("ptxas")) return *found;
-  return absl::NotFoundError(
-      "ptxas was not found: get it from the CUDA Toolkit or the wheel nvidia-cuda-nvcc, "
-      "and put it in PATH or name it in GRIDMARK_PTXAS");
-}
-
 // Returns all that it prints.
-absl::StatusOr<std::string> RunPtxas(ProcessSpec spec) {
-  GM_ASSIGN_OR_RETURN(const fs::path ptxas, FindPtxas());
-  spec.command.insert(spec.command.begin(), ptxas);
+absl::StatusOr<std::string> RunPtxas(ProcessSpec spec, std::vector<std::string> ptxas = {}) {
+  if (ptxas.empty()) {
+    GM_ASSIGN_OR_RETURN(ptxas.emplace_back(), FindPtxas());
+  }
+  spec.command.insert(spec.command.begin(), ptxas.begin(), ptxas.end());
   GM_ASSIGN_OR_RETURN(const ProcessEnd end, RunToEnd(spec));
   if (end.Succeeded()) return end.outputs[0] + end.outputs[1];
   if (end.cause == ProcessEnd::Cause::kTimeLimit)
@@ -57,6 +44,22 @@ int64_t FindNumber(const char* pattern, absl::string_view text) {
 
 }  // namespace
 
+absl::StatusOr<fs::path> FindPtxas() {
+  if (const char* chosen = std::getenv("GRIDMARK_PTXAS")) return chosen;
+  const std::string installed = ResourceDir("cuda");
+  for (const char* root : {GRIDMARK_CUDA_ROOT, installed.c_str(),
+                           static_cast<const char*>(std::getenv("CUDA_HOME"))}) {
+    std::error_code ignored;
+    if (root != nullptr && exists(fs::path(root) / "bin/ptxas", ignored)) {
+      return fs::path(root) / "bin/ptxas";
+    }
+  }
+  if (std::optional<fs::path> found = FindProgram("ptxas")) return *found;
+  return absl::NotFoundError(
+      "ptxas was not found: get it from the CUDA Toolkit or the wheel nvidia-cuda-nvcc, "
+      "and put it in PATH or name it in GRIDMARK_PTXAS");
+}
+
 absl::StatusOr<std::string> PtxasVersion() {
   // One that hangs is not asked again for each generation.
   static absl::Status hang;
@@ -68,26 +71,44 @@ absl::StatusOr<std::string> PtxasVersion() {
   return Find("V([0-9][0-9.]*)", *output);
 }
 
-absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target) {
+absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target,
+                                  const std::vector<std::string>& command) {
   GM_ASSIGN_OR_RETURN(const TempDir dir, TempDir::Create());
   const fs::path input = dir.path() / "kernels.ptx";
   const fs::path output = dir.path() / "kernels.cubin";
-  GM_RETURN_IF_ERROR(WriteFileAtomically(input, ptx));
-  // The log has some 400 bytes for each kernel.
-  constexpr OutputLimit kLog = {.head_bytes = 16 << 20};
-  GM_ASSIGN_OR_RETURN(
-      const std::string log,
-      RunPtxas({.command = {"--gpu-name", std::string(target), "--verbose", input, "-o", output},
-                .outputs = {kLog, kLog}}));
-  Cubin cubin;
-  GM_ASSIGN_OR_RETURN(cubin.bytes, ReadFile(output));
+  const auto assemble = [&](const std::string& text) -> absl::StatusOr<std::string> {
+    GM_RETURN_IF_ERROR(WriteFileAtomically(input, text));
+    return RunPtxas(
+        {.command = {"--gpu-name", std::string(target), "--verbose", input, "-o", output},
+         .outputs = {kPtxasLog, kPtxasLog}},
+        command);
+  };
+  absl::StatusOr<std::string> log = assemble(ptx);
+  const std::string newest =
+      Find("Unsupported \\.version .*current version is '([0-9.]+)'", log.status().message());
+  if (!newest.empty()) {
+    log = assemble(llvm::Regex("^[ \t]*\\.version[ \t]+[0-9.]+", llvm::Regex::Newline)
+                       .sub(".version " + newest, ptx));
+  }
+  if (!log.ok()) {
+    return absl::Status(
+        log.status().code(),
+        absl::StrCat(newest.empty() ? "" : "this ptxas reads PTX only up to " + newest + ": ",
+                     absl::StrReplaceAll(log.status().message(), {{input.string(), kPtxName}})));
+  }
+  GM_ASSIGN_OR_RETURN(std::string bytes, ReadFile(output));
+  return Cubin{std::move(bytes), ReadPtxasLog(*log)};
+}
+
+std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log) {
+  std::map<std::string, KernelStatistics> kernels;
   for (absl::string_view report : absl::StrSplit(log, "Compiling entry function")) {
     const std::string name = Find("^ '([^']+)'", report);
     if (name.empty()) continue;
-    cubin.kernels[name].registers = FindNumber("Used ([0-9]+) registers", report);
-    cubin.kernels[name].spill_bytes = FindNumber("([0-9]+) bytes spill stores", report);
+    kernels[name].registers = FindNumber("Used ([0-9]+) registers", report);
+    kernels[name].spill_bytes = FindNumber("([0-9]+) bytes spill stores", report);
   }
-  return cubin;
+  return kernels;
 }
 
 }  // namespace gridmark::codegen

@@ -2,13 +2,23 @@
 // Gridmark was built with, from the one installed beside it, from CUDA_HOME or from PATH.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "definitions/manifest.h"
-#include "support/status.h"
+#include "support/process.h"
 
 namespace gridmark::codegen {
+
+// The log has some 400 bytes for each kernel.
+inline constexpr OutputLimit kPtxasLog = {.head_bytes = 16 << 20};
+
+// What errors call the PTX that was given as text.
+inline constexpr char kPtxName[] = "<PTX>";
+
+absl::StatusOr<std::filesystem::path> FindPtxas();
 
 // Such as "13.0.88".
 absl::StatusOr<std::string> PtxasVersion();
@@ -18,6 +28,12 @@ struct Cubin {
   std::map<std::string, KernelStatistics> kernels;
 };
 
-absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target);
+// `command` is another ptxas with its flags, or empty. If that is older than the version that the
+// PTX declares, it gets the PTX under its own version, and judges each instruction.
+absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target,
+                                  const std::vector<std::string>& command = {});
+
+// The registers and spills of each kernel, from what `ptxas --verbose` prints.
+std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log);
 
 }  // namespace gridmark::codegen

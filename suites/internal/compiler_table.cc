@@ -37,6 +37,13 @@ absl::StatusOr<StagePasses> ParsePasses(const Node& table) {
   return passes;
 }
 
+absl::StatusOr<std::string> ParseVariable(const Node& node) {
+  if (node.key.empty() || node.key.find_first_of({"=\0", 2}) != std::string::npos)
+    return node.Error("'", node.key, "' cannot be the name of an environment variable");
+  if (node.kind == Node::Kind::kInteger) return absl::StrCat(node.integer);
+  return AsString(node);
+}
+
 absl::Status CheckKeysOfKind(const Node& table, CompilerKind kind) {
   for (const Node& node : table.children) {
     if (node.key == "kind" || node.key == "depends" || node.key == "env" ||
@@ -80,6 +87,10 @@ absl::StatusOr<CompilerSpec> ParseCompiler(const Node& table) {
   reader.String("transform", spec.transform);
   if (const Node* node = reader.Find("passes")) reader.Assign(spec.passes, ParsePasses(*node));
   reader.Strings("plugins", spec.plugins);
+  if (const Node* node = reader.Find("llc")) reader.Assign(spec.llc, ParseCommand(*node));
+  if (const Node* node = reader.Find("ptxas")) reader.Assign(spec.ptxas, ParseCommand(*node));
+  for (const Node& variable : reader.Entries("env"))
+    reader.Assign(spec.env[variable.key], ParseVariable(variable));
   GM_RETURN_IF_ERROR(reader.Finish());
   GM_RETURN_IF_ERROR(CheckKeysOfKind(table, spec.kind));
   if (InfoOf(kind).Takes("command") && spec.command.empty()) {

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
+#include "definitions/kernel_model.h"
 #include "suites/internal/shape_list.h"
 #include "suites/internal/tables.h"
 
@@ -101,10 +102,13 @@ absl::Status Family::ReadKeys() {
     for (const Operation& operation : Operations()) {
       for (const Field& field : operation.fields) reader_.Find(field.key);
     }
-    for (const char* key : {"entry", "dims", "import", "random_weights", "exclude"})
+    for (const char* key :
+         {"entry", "dims", "import", "random_weights", "exclude", "source", "kernel", "grid",
+          "block", "shared_bytes", "arguments", "defines", "constants", "options", "specialization",
+          "reference", "tolerance", "flops", "bytes"})
       reader_.Find(key);
     reader_.Keep(table_.Error("the model '", table_.key,
-                              "' needs exactly one of: 'op' or 'shapes'; 'file'; ",
+                              "' needs exactly one of: 'op' or 'shapes'; 'file'; 'source'; ",
                               "placeholder = true"));
     return reader_.Finish();
   }
@@ -116,6 +120,8 @@ absl::Status Family::ReadKeys() {
   } else if (is_file) {
     reader_.String("entry", file_.entry);
     if (const Node* import = reader_.Find("import")) reader_.Keep(ParseImport(*import, file_));
+    if (LanguageOfFile(file_.path) && file_.import.empty())
+      return table_.Find("file")->Error("a file of kernels is named by 'source', not by 'file'");
     reader_.Bool("random_weights", file_.random_weights);
     file_.path = table_.Resolve(file_.path).string();
     for (const Node& dim : reader_.Entries("dims")) {
@@ -282,6 +288,7 @@ Model& Family::Add(const std::string& label, const std::string& values) {
 
 absl::StatusOr<Declaration<Model>> ParseModels(const Node& table, int64_t& room,
                                                std::vector<std::string>& warnings) {
+  if (table.Find("source") != nullptr) return ParseKernelModels(table, room, warnings);
   return Family(table, warnings).Build(room);
 }
 

@@ -35,6 +35,10 @@ class LeafIdentity {
 absl::StatusOr<Declaration<Model>> ParseModels(const Node& table, int64_t& room,
                                                std::vector<std::string>& warnings);
 
+// The same for a table that has a `source`.
+absl::StatusOr<Declaration<Model>> ParseKernelModels(const Node& table, int64_t& room,
+                                                     std::vector<std::string>& warnings);
+
 // A model's `import`: one command, or a list of them.
 absl::Status ParseImport(const Node& node, ModelFile& file);
 

@@ -1,0 +1,37 @@
+// NVIDIA's own programs: the kinds `nvcc` and `ptxas`.
+#include "codegen/compilers/kernels/add_kernels.h"
+#include "codegen/compilers/kernels/cpp_source.h"
+#include "support/file.h"
+#include "support/text_file.h"
+#include "support/tools.h"
+
+namespace gridmark::codegen {
+
+// It stops at PTX, so that any ptxas can follow.
+absl::Status CompileWithNvcc(ExternalJob& job) {
+  const std::filesystem::path output = job.folder / "kernels.ptx";
+  std::vector<std::string> command = job.CommandAndFlags();
+  command.insert(command.end(), {"-x", "cu", "-ptx", "-arch=" + job.config.target, "-o", output});
+  GM_ASSIGN_OR_RETURN(const std::vector<std::string> source, CppSourceArguments(job));
+  command.insert(command.end(), source.begin(), source.end());
+  GM_RETURN_IF_ERROR(job.Run(command));
+  GM_ASSIGN_OR_RETURN(const std::string ptx, ReadFile(output));
+
+  std::vector<std::string> ptxas = job.spec().ptxas;
+  if (ptxas.empty()) {
+    std::error_code ignored;
+    const auto own =
+        FindTool("./ptxas", canonical(std::filesystem::path(command[0]), ignored).parent_path());
+    if (own.ok()) ptxas = {*own};
+  }
+  GM_ASSIGN_OR_RETURN(ptxas, PtxasWithFlags(std::move(ptxas), job));
+  return AddKernelsOfPtx(ptx, ptxas, job);
+}
+
+absl::Status CompileWithPtxas(ExternalJob& job) {
+  GM_ASSIGN_OR_RETURN(const std::string text, ReadLogFile(job.input));
+  // NVRTC and cuobjdump end their PTX with a zero.
+  return AddKernelsOfPtx(text.substr(0, text.find('\0')), job.CommandAndFlags(), job);
+}
+
+}  // namespace gridmark::codegen

@@ -1,0 +1,108 @@
+#include "codegen/lower/llc.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "codegen/lower/older_llvm.h"
+#include "llvm/Config/llvm-config.h"
+#include "support/file.h"
+#include "support/tools.h"
+
+namespace gridmark::codegen {
+namespace {
+
+// Earlier releases crash on `ptr`, even if they are asked to read it.
+constexpr int kFirstWithOpaquePointers = 15;
+
+absl::StatusOr<std::string> RunLlcOnce(std::vector<std::string> command, const std::string& ir,
+                                       const TargetSpec& target) {
+  const bool is_nvidia = target.backend == Backend::kCuda;
+  GM_ASSIGN_OR_RETURN(const TempDir dir, TempDir::Create());
+  const std::string input = dir.path() / "kernels.ll";
+  const std::string output = dir.path() / "kernels.out";
+  GM_RETURN_IF_ERROR(WriteFileAtomically(input, ir));
+  command.insert(command.end(),
+                 {is_nvidia ? "-mtriple=nvptx64-nvidia-cuda" : "-mtriple=amdgcn-amd-amdhsa",
+                  "-mcpu=" + target.name, is_nvidia ? "-filetype=asm" : "-filetype=obj",
+                  "-relocation-model=pic", input, "-o", output});
+  const absl::StatusOr<std::string> said =
+      RunLimitedTool({.command = std::move(command), .outputs = {OutputLimit()}});
+  const absl::string_view log = said.ok() ? *said : said.status().message();
+  // It only warns of this, and goes on for another processor.
+  if (absl::StrContains(log, "is not a recognized processor"))
+    return BadInput("it does not know ", target.name);
+  if (!said.ok()) return BadInput(absl::StrReplaceAll(log, {{input, kModuleName}}));
+
+  GM_ASSIGN_OR_RETURN(std::string code, ReadFile(output));
+  // An intrinsic that it does not know is taken for a function of some other module.
+  if (std::string name; RE2::PartialMatch(code,
+                                          RE2(is_nvidia ? R"(\.extern \.func[^;]* (llvm\.[\w.]+))"
+                                                        : R"(\x00(llvm\.amdgcn\.[a-z][\w.]+)\x00)",
+                                              RE2::Latin1),
+                                          &name) &&
+                        !name.ends_with(".lds"))
+    return BadInput("it does not know the intrinsic ", name);
+  return code;
+}
+
+}  // namespace
+
+int OwnLlvmRelease() { return LLVM_VERSION_MAJOR; }
+
+std::string OwnLlvmProgram(const std::string& name) { return GRIDMARK_LLVM_ROOT "/bin/" + name; }
+
+int LlvmReleaseOf(const std::string& program) {
+  const std::string said =
+      RunLimitedTool({.command = {program, "--version"}, .timeout_s = kQueryTimeoutSeconds})
+          .value_or("");
+  int release = 0;
+  RE2::PartialMatch(said, R"((?:LLVM|clang) version (\d+))", &release);
+  return release;
+}
+
+std::string FeaturesFor(const TargetSpec& target, int release) {
+  // From NVPTX.td of each release. Those after 19 know the versions of all of Gridmark's targets.
+  static const std::map<int, int> kNewestPtx = {{13, 72}, {15, 75}, {16, 78},
+                                                {17, 81}, {18, 83}, {19, 85}};
+  const auto newest = kNewestPtx.lower_bound(release);
+  int wanted = 0;
+  if (release == 0 || newest == kNewestPtx.end() ||
+      !RE2::FullMatch(target.llvm_features, R"(\+ptx(\d+))", &wanted))
+    return target.llvm_features;
+  return absl::StrCat("+ptx", std::min(wanted, newest->second));
+}
+
+absl::StatusOr<std::string> RunLlc(std::vector<std::string> command, const std::string& ir,
+                                   IrOrigin origin, const TargetSpec& target) {
+  const int release = LlvmReleaseOf(command.front());
+  if (!target.llvm_features.empty() && std::ranges::none_of(command, [](const std::string& word) {
+        return absl::StrContains(word, "+ptx");
+      }))
+    command.push_back("-mattr=" + FeaturesFor(target, release));
+  if (target.backend == Backend::kHip && release >= kFirstWithCodeObject5)
+    command.emplace_back("--amdhsa-code-object-version=5");
+  if (release == 0 || release >= OwnLlvmRelease()) {
+    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target);
+    GM_RETURN_IF_ERROR(WithContext(command.front(), code.status()));
+    return code;
+  }
+  if (origin == IrOrigin::kUser) {
+    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target);
+    if (code.ok() || release < kFirstWithOpaquePointers) return code;
+  }
+  if (release < kFirstWithOpaquePointers) {
+    return BadInput(command.front(), " is of LLVM ", release,
+                    ", and IR with opaque pointers needs ", kFirstWithOpaquePointers, " or later");
+  }
+  absl::StatusOr<std::string> code = RunLlcOnce(command, ForOlderLlvm(ir, release), target);
+  GM_RETURN_IF_ERROR(WithContext(
+      absl::StrCat(command.front(), " is of LLVM ", release, ", and cannot compile this"),
+      code.status()));
+  return code;
+}
+
+}  // namespace gridmark::codegen

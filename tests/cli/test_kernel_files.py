@@ -1,0 +1,323 @@
+"""CUDA, HIP, LLVM IR and PTX files as models, and their tools as sides."""
+
+import json
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+from conftest import call, gridmark, gridmark_json, write
+
+OLD_LLCS = [path for path in map(shutil.which, ["llc-15", "llc-16", "llc-19"]) if path]
+needs_old_llc = pytest.mark.skipif(not OLD_LLCS, reason="needs an llc of LLVM 15, 16 or 19")
+
+# It needs no headers, which would take most of the time.
+SOURCE = """// gridmark: no-sdk
+#define KERNEL __attribute__((global)) void
+struct Span { float* data; char flag; int size; };
+extern "C" KERNEL scale(const float* x, /* the result */ float* y, int n, float a) {
+  y[n] = a * x[n];
+}
+namespace ns {
+KERNEL __attribute__((launch_bounds(64))) gather(const float* x, const long* at, float* y) {
+  *y = x[*at];
+}
+}
+KERNEL twin(float* y) { *y = 1; }
+KERNEL twin(int* y) { *y = 1; }
+KERNEL clear(short n, Span span) { span.data[span.size] = n; }
+template <typename T, unsigned N> KERNEL fill(T* y) { *y = N * FACTOR; }
+""".replace("KERNEL scale", "__global__ void scale").replace(
+    "#define KERNEL", "#define __global__ __attribute__((global))\n#define FACTOR 1\n#define KERNEL"
+)
+
+PTX = """.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry store(.param .u64 to, .param .f32 value) .reqntid 32, 2
+{
+  .reg .b64 %a; .reg .f32 %v;
+  ld.param.u64 %a, [to]; ld.param.f32 %v, [value]; st.f32 [%a], %v; ret;
+}
+"""
+
+AMD_IR = """target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @store(ptr addrspace(1) %to, float %value) #0 {
+  store float %value, ptr addrspace(1) %to
+  ret void
+}
+attributes #0 = { "target-cpu"="gfx90a" "amdgpu-flat-work-group-size"="1,128" }
+"""
+
+NVIDIA_IR = """; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_70
+define ptx_kernel void @store(ptr %to, i32 %value) {
+  store i32 %value, ptr %to
+  ret void
+}
+"""
+
+
+def suite(models, target="sm_80", compiler="clang", more=""):
+    """Each model is a table's keys, besides a launch of one block of k.cu."""
+    write("k.cu", SOURCE)
+    text = f"schema = 1\n{more}\n"
+    for name, keys in models.items():
+        keys = {"source": "k.cu", "grid": [1], "block": [32]} | keys
+        text += f"[models.{name}]\n" + "".join(
+            f"{key} = {value if str(value).startswith('{') else json.dumps(value)}\n"
+            for key, value in keys.items()
+        )
+    text += f'[compile.default]\ntargets = "{target}"\n'
+    text += f'compiler = "{compiler}"\n' if compiler else ""
+    device = "a100" if target == "sm_80" else "mi300x"
+    text += f'[[benchmarks]]\nmodels = {list(models)}\ncompile = "default"\ndevices = "{device}"\n'
+    return write("suite.toml", text)
+
+
+def by_model(manifest):
+    return {g["name"].split()[0]: g for g in manifest["generations"]}
+
+
+def compiled(*words, code=0):
+    return by_model(gridmark_json("compile", *words, "-o", "bundle", code=code))
+
+
+def sides(*words, code=0):
+    gridmark("ab", *words, "--compile-only", "-o", "ab", code=code)
+    return [
+        json.loads(Path("ab", side, "manifest.json").read_text())["generations"]
+        for side in ("base", "new")
+    ]
+
+
+def kernels_of(generation):
+    return [kernel["name"] for kernel in generation["statistics"]["kernels"]]
+
+
+def spy(path, program):
+    """A program that notes its arguments and a variable, and then runs the real one."""
+    script = write(path, f'#!/bin/sh\necho "$NOTE $*" >> "$0.log"\nexec {program} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def tool(name):
+    found = {c["name"]: c for c in gridmark_json("doctor", code=None)["components"]}
+    return found[name]["detail"]
+
+
+SCALE = {"kernel": "scale", "arguments": ["in f32[8]", "out f32[8]", "i32 3", "f32 2"]}
+
+
+def test_a_folder_gives_each_file_its_compiler_and_target():
+    plain = 'extern "C" __global__ void add(float* y) { y[threadIdx.x] += expf(y[0]); }\n'
+    write("all/a.cu", plain)
+    write("all/b.hip", "#include <hip/hip_runtime.h>\n" + plain)
+    write("all/ir/c.ll", AMD_IR)
+    write("all/ir/d.ll", NVIDIA_IR)
+    Path("all/e.PTX").write_bytes(PTX.replace("\n", "\r\n").encode("utf-8-sig"))
+    write("all/.hidden/f.cu", "not code")
+    write("all/setup.py", "print()")
+    generations = gridmark_json("compile", "all", "-o", "bundle")["generations"]
+    assert sorted((g["name"], g["compiler"]["name"], *kernels_of(g)) for g in generations) == [
+        ("a.cu sm_80", "nvcc", "add"),
+        ("a.cu sm_90a", "nvcc", "add"),
+        ("b.hip gfx942", "clang", "add"),
+        ("e.PTX sm_75", "ptxas", "store"),
+        ("ir/c.ll gfx90a", "llc", "store"),
+        ("ir/d.ll sm_75", "llc", "store"),
+    ]
+    assert all(g["statistics"]["kernels"][0]["registers"] > 0 for g in generations)
+    records = gridmark_json("run", "bundle", code=None)["records"]
+    assert {r["skip_reason"] for r in records if r["kind"] == "run"} == {"no_launch"}
+
+
+def test_kernels_are_found_by_their_cpp_names():
+    out = ["out f32[1]"]
+    gather = ["in f32[8]", "in i64[1] range=0..7", "out f32[1]"]
+    path = suite({
+        "plain": {"kernel": "gather", "arguments": gather},
+        "overload": {"kernel": "twin(int *)", "arguments": ["out i32[1]"]},
+        "instance": {"kernel": "fill<float,3>", "arguments": out},
+        "ambiguous": {"kernel": "twin", "arguments": out},
+        "misspelt": {"kernel": "scael", "arguments": out},
+        "unnamed": {"arguments": out},
+    })  # fmt: skip
+    found = compiled(path, code=1)
+    assert kernels_of(found["plain"]) == ["_ZN2ns6gatherEPKfPKlPf"]
+    assert kernels_of(found["overload"]) == ["_Z4twinPi"]
+    assert kernels_of(found["instance"]) == ["_Z4fillIfLj3EEvPT_"]
+    assert "'twin(float*)', 'twin(int*)'" in found["ambiguous"]["error"]
+    assert "did you mean 'scale'" in found["misspelt"]["error"]
+    assert "it has 5 kernels; set 'kernel'" in found["unnamed"]["error"]
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+def test_a_launch_that_does_not_fit_is_refused(target):
+    def scale(position, text):
+        arguments = list(SCALE["arguments"])
+        arguments[position : position + 1] = text
+        return SCALE | {"arguments": arguments}
+
+    def clear(*members):
+        return {"kernel": "clear", "arguments": ["i16 1", ["out f32[4]", *members]]}
+
+    gather = {"kernel": "gather", "arguments": ["in f32[8]", "in i64[1]", "out f32[1]"]}
+    cases = {
+        "few": (scale(3, []), "gives 3 arguments, and the kernel takes 4: (const float* x, "),
+        "float": (scale(2, ["f32 3"]), "2 is a number of f32, and the kernel takes 'int n'"),
+        "wide": (scale(2, ["i64 3"]), "has 8 bytes, where the kernel takes 4"),
+        "address": (scale(0, ["i64 0"]), "the kernel takes 'const float* x'"),
+        "half": (scale(0, ["in f16[8]"]), "argument 0 is a buffer of f16"),
+        "const": (scale(0, ["out f32[8]"]), "argument 0 is 'out'"),
+        "index": (gather | {"arguments": ["in f32[8]", "in i32[2]", "out f32[1]"]}, "long const*"),
+        "bounds": (gather | {"block": [128]}, "compiled for at most 64"),
+        "shared": (SCALE | {"shared_bytes": 1 << 20}, "bytes of shared memory"),
+        "members": (clear("i8 0", "i32 0", "i32 0"), "struct and has 24 bytes"),
+        "struct": (clear("i8 0", "i32 0"), ""),
+        "null": (scale(0, ["null"]), ""),
+    }  # fmt: skip
+    if target == "gfx942":
+        del cases["bounds"]  # The attribute is NVIDIA's.
+    found = compiled(suite({name: keys for name, (keys, _) in cases.items()}, target), code=1)
+    for name, (_, error) in cases.items():
+        assert error in found[name].get("error", "") and ("program" in found[name]) == (not error)
+
+
+def test_ir_and_ptx_have_signatures_and_bounds_too():
+    write("k.ptx", PTX)
+    write("k.ll", AMD_IR)
+    for source, target, block, limit in [
+        ("k.ptx", "sm_80", [32, 2], "requires block = [32, 2, 1]"),
+        ("k.ll", "gfx942", [128], "at most 128"),
+    ]:
+        fits = {"source": source, "block": block, "arguments": ["out f32[1]", "f32 1"]}
+        models = {
+            "fits": fits,
+            "integer": fits | {"arguments": ["out f32[1]", "i32 1"]},
+            "block": fits | {"block": [256]},
+        }
+        found = compiled(suite(models, target, compiler=""), code=1)
+        assert kernels_of(found["fits"]) == ["store"]
+        assert "argument 1 is a number of i32" in found["integer"]["error"]
+        assert limit in found["block"]["error"]
+
+
+def test_arguments_reach_the_bundle():
+    Path("x.bin").write_bytes(struct.pack("2f", 1, 2))
+    arguments = ["x: inout f32[2, 4] file=x.bin", "alias x offset=16", "i32 -0x10", "f32 1.5"]
+    program = compiled(suite({"a": SCALE | {"arguments": arguments}}))["a"]["program"]
+    (buffer,) = program["executable"]["buffers"]
+    assert next(Path("bundle").glob("*/" + buffer["file"])).read_bytes() == struct.pack("2f", 1, 2)
+    _, alias, count, factor = program["executable"]["launches"][0]["arguments"]
+    assert (alias["buffer"], alias["byte_offset"]) == (0, 16)
+    assert (count["scalar"]["bits"], factor["scalar"]["bits"]) == (-16, 0x3FC00000)
+    assert program["reference"]["kind"] == "none"
+    Path("x.bin").write_bytes(b"12345")
+    assert "x.bin has 5 bytes" in compiled("suite.toml", code=1)["a"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("in float[8]", "unknown type 'float'"),
+        ("in f32[8,-1]", "is not a size"),
+        ("i8 200", "does not fit its type"),
+        ("in f32[8] range=2..1", "LOW..HIGH"),
+        ("out f32[8] range=0..1", "'range' does not apply"),
+        ("alias 3", "not an earlier argument"),
+        ("in f32[8] offset=64", "from 0 to 32"),
+        ("in f32[8]", "needs an 'out' or 'inout'"),
+    ],
+)
+def test_a_bad_argument_names_its_line(argument, cause):
+    error = gridmark("list", suite({"a": {"arguments": [argument]}}), code=2).stderr
+    assert "suite.toml:7" in error and cause in error
+
+
+def test_references():
+    softmax = '{ op = "softmax", rows = 2, cols = 4, dtype = "f32" }'
+    # Its output comes first, and the model's last.
+    write("own.cu", SOURCE + "KERNEL own(float* y, const float* x) { *y = *x; }")
+    own = {"source": "own.cu", "kernel": "own", "arguments": ["out f32[8]", "in f32[8]"]}
+    write("k.ptx", PTX)
+    ptx = {"source": "k.ptx", "block": [32, 2], "arguments": ["out f32[1]", "f32 1"]}
+    write("store.cu", SOURCE + "KERNEL store(float* y, float x) { *y = x; }")
+    models = {
+        "model": own | {"reference": softmax},
+        "misfit": own | {"reference": softmax.replace("4", "5")},
+        "kernel": ptx | {"source": "store.cu", "kernel": "store", "tolerance": 0.25,
+                         "reference": '{ source = "k.ptx" }'},
+    }  # fmt: skip
+    found = compiled(suite(models), code=1)
+    program = found["model"]["program"]
+    assert [a["buffer"] for a in program["executable"]["launches"][0]["arguments"]] == [1, 0]
+    assert program["reference"]["kind"] == "declared" and program["bytes"] == 64
+    assert "in f32[2,5], out f32[2,5]" in found["misfit"]["error"]
+    reference = found["kernel"]["program"]["reference"]
+    assert reference["executable"]["launches"][0]["kernel"] == "store"
+    assert reference["checks"][0]["tolerance"]["norm"] == 0.25
+    runs = [r for r in gridmark_json("run", "bundle", code=None)["records"] if r["kind"] == "run"]
+    assert [r.get("skip_reason") for r in runs].count("no_device") == 2
+
+
+def test_an_included_header_is_part_of_the_cache_key():
+    hashes = []
+    for folder, value in [("a", 1), ("b", 2), ("a", 3), ("a", 3)]:
+        write(f"{folder}/k.cu", SOURCE + '#include "v.h"\nKERNEL k(int* y) { *y = V; }')
+        write(f"{folder}/v.h", f"#define V {value}\n")
+        found = compiled(f"{folder}/k.cu", "--target", "gfx942")["k"]
+        hashes.append(found["binary_hash"])
+    assert len(set(hashes)) == 3 and hashes[2] == hashes[3]
+
+
+def test_a_table_gives_its_programs_flags_and_variables():
+    ptxas = spy("my-ptxas", tool("ptxas"))
+    table = '[compilers.c]\nkind = "clang"\nptxas = ["./my-ptxas", "-O1"]\nenv = { NOTE = "%s" }'
+    prints = []
+    for note in ("one", "two"):
+        prints.append(compiled(suite({"a": SCALE}, "sm_80", "c", table % note))["a"]["fingerprint"])
+        assert f"{note} -O1 --gpu-name sm_80" in Path(f"{ptxas}.log").read_text()
+    assert prints[0] != prints[1]
+
+
+def test_a_tool_is_a_side_of_the_cases_that_use_it():
+    ptxas = spy("new/ptxas", f"{tool('ptxas')} -O0")
+    base, new = sides("quick", "--filter", "256x256x256_f16", "--new", ptxas)
+    assert [g["target"] for g in base] == [g["target"] for g in new] == ["sm_80", "sm_90a"]
+    for before, after in zip(base, new, strict=True):
+        assert before["binary_hash"] != after["binary_hash"]
+        reference = before["program"]["reference"]["executable"]["binary"]
+        assert before["files"][reference] == after["files"][reference]
+    refusal = gridmark("ab", "quick", "--target", "gfx942", "--new", ptxas, code=2).stderr
+    assert "takes no part in compiling any of the selected cases" in refusal
+
+
+def test_llc_as_a_side_gives_the_built_in_compilers_own_code():
+    base, new = sides("quick", "--filter", "256x256x256_f16", "--new", "llc")
+    assert [g["target"] for g in new] == ["sm_80", "sm_90a", "gfx942"]
+    for before, after in zip(base, new, strict=True):
+        assert ", llc 2" in after["compiler"]["version"]
+        assert before["statistics"]["kernels"] == after["statistics"]["kernels"]
+
+
+@needs_old_llc
+def test_an_older_llc_gets_ir_that_it_reads():
+    llc = OLD_LLCS[0]
+    release = call(llc, "--version").stdout.split("LLVM version ")[1].split()[0]
+    for words in (
+        ["quick", "--filter", "256x256x256_f16"],
+        ["corpus", "--filter", "cuda_rms_norm"],
+    ):
+        _, (new,) = sides(*words, "--target", "sm_80", "--new", llc)
+        assert new["compiler"]["version"].count(f"llc {release}") == 1
+        ptx = Path("ab/new", new["directory"], "kernels.ptx").read_text()
+        assert ".entry" in ptx and ("maxntid" in ptx or "reqntid" in ptx)
+
+
+def test_the_corpus_compiles_with_clang_alone():
+    for target in ("sm_90a", "gfx942"):
+        found = compiled("corpus", "--tag", "cuda", "--target", target, "--no-cache")
+        assert len(found) == 27
+        assert {g["program"]["reference"]["kind"] for g in found.values()} == {"declared"}
+        assert all(len(kernels_of(g)) == 1 for g in found.values())
