@@ -20,7 +20,7 @@ std::string IreeFile(const char* name) {
 // The locks also hold the derivation of IDs and hashes, which no release may change.
 TEST(BuiltinSuiteTest, EachMatchesItsLock) {
   for (const char* name :
-       {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda", "pytorch"}) {
+       {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda", "pytorch", "corpus"}) {
     const Suite suite = BuiltinSuite(name);
     GM_ASSERT_OK_AND_ASSIGN(const CheckReport report,
                             CheckSuite(suite, *Expand(suite), LockPathOf(suite.path), false));
