@@ -78,3 +78,5 @@ if(GRIDMARK_SANITIZE)
   # ApiCall takes each vendor's enumerations for the integers that they are.
   target_compile_options(gridmark_runners PRIVATE -fno-sanitize=function)
 endif()
+
+add_subdirectory(trace)

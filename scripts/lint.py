@@ -40,6 +40,7 @@ MAY_USE = {
     "runners/baselines": ["runners/drivers"],
     "runners/check": ["runners/timing", "runners/baselines"],
     "runners/workers": ["runners/bundle", "runners/drivers"],
+    "runners/trace": ["runners/bundle", "runners/drivers"],
     "results/compare": [],
     "results/history": ["results/compare"],
     "results/convert": ["results/history"],

@@ -9,7 +9,10 @@ add_library(hip_stand_in MODULE
   hip_stand_in/device.cc hip_stand_in/module.cc hip_stand_in/rocblas.cc hip_stand_in/stream.cc)
 gridmark_compile_by_room(hip_stand_in)
 target_link_libraries(hip_stand_in PRIVATE gridmark_hip_headers Threads::Threads)
-set_target_properties(kernels hip_stand_in PROPERTIES
+add_library(cuda_stand_in MODULE cuda_stand_in.cc)
+target_link_libraries(cuda_stand_in PRIVATE gridmark_cuda_headers ${CMAKE_DL_LIBS})
+target_link_options(cuda_stand_in PRIVATE "LINKER:-soname,libcuda.so.1")
+set_target_properties(kernels cuda_stand_in hip_stand_in PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${files}" INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}")
 
 # The cubin is for the oldest GPU, so that all later ones take the PTX.

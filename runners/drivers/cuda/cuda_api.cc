@@ -84,6 +84,12 @@ absl::StatusOr<const CudaApi*> GetCudaApi() {
   return &**api;
 }
 
+std::vector<std::string> ToolkitLibraryFolders() {
+  return LibraryFolders({"CUDA_HOME", "CUDA_PATH"},
+                        {"/usr/local/cuda", "/opt/cuda", GRIDMARK_CUDA_ROOT, ResourceDir("cuda")},
+                        {"lib64", "lib", "extras/CUPTI/lib64"});
+}
+
 absl::StatusOr<SharedLibrary> OpenToolkitLibrary(const char* variable, absl::string_view stem,
                                                  int driver_version) {
   std::vector<std::string> names;
@@ -91,11 +97,7 @@ absl::StatusOr<SharedLibrary> OpenToolkitLibrary(const char* variable, absl::str
     names.push_back(absl::StrCat(stem, ".so.", major));
   }
   names.push_back(absl::StrCat(stem, ".so"));
-  return SharedLibrary::Open(
-      variable, names,
-      LibraryFolders({"CUDA_HOME", "CUDA_PATH"},
-                     {"/usr/local/cuda", "/opt/cuda", GRIDMARK_CUDA_ROOT, ResourceDir("cuda")},
-                     {"lib64", "lib", "extras/CUPTI/lib64"}));
+  return SharedLibrary::Open(variable, names, ToolkitLibraryFolders());
 }
 
 }  // namespace gridmark

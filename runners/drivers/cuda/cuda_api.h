@@ -25,6 +25,9 @@ struct CudaApi : GpuApi {
 // The result lasts as long as the process.
 absl::StatusOr<const CudaApi*> GetCudaApi();
 
+// Where the CUDA Toolkit's libraries may be, besides the loader's path.
+std::vector<std::string> ToolkitLibraryFolders();
+
 // Opens one of the CUDA Toolkit's libraries, such as "libcupti", in the newest major version that a
 // driver of `driver_version` (13000 for 13.0) supports. `variable` is as in SharedLibrary::Open.
 absl::StatusOr<SharedLibrary> OpenToolkitLibrary(const char* variable, absl::string_view stem,

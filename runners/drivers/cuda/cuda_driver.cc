@@ -18,26 +18,6 @@ namespace {
 constexpr int64_t kFlushPerCacheSize = 2;
 constexpr int64_t kFlushBytesPerBlock = kFlushThreads * kFlushBytesPerThread;
 
-// The newest target that a card of this compute capability executes.
-std::string TargetFor(int capability) {
-  std::string name = absl::StrCat("sm_", capability);
-  for (const CompileTarget& target : AllCompileTargets()) {
-    if (target.backend == Backend::kCuda &&
-        (target.compute_capability == capability ||
-         (target.forward_compatible && target.compute_capability < capability))) {
-      name = std::string(target.name);
-    }
-  }
-  return name;
-}
-
-// As nvidia-smi prints it.
-std::string UuidText(const CUuuid& uuid) {
-  std::string text = absl::BytesToHexString({uuid.bytes, sizeof uuid.bytes});
-  for (const int at : {20, 16, 12, 8}) text.insert(at, "-");
-  return "GPU-" + text;
-}
-
 class CudaDriver : public GpuDriver {
  public:
   CudaDriver(const CudaApi& api, const HostDevice& device) : GpuDriver(api, device), api_(api) {}
@@ -178,6 +158,24 @@ class CudaDriver : public GpuDriver {
 
 }  // namespace
 
+std::string CudaTargetFor(int capability) {
+  std::string name = absl::StrCat("sm_", capability);
+  for (const CompileTarget& target : AllCompileTargets()) {
+    if (target.backend == Backend::kCuda &&
+        (target.compute_capability == capability ||
+         (target.forward_compatible && target.compute_capability < capability))) {
+      name = std::string(target.name);
+    }
+  }
+  return name;
+}
+
+std::string CudaUuidText(absl::string_view bytes) {
+  std::string text = absl::BytesToHexString(bytes);
+  for (const int at : {20, 16, 12, 8}) text.insert(at, "-");
+  return "GPU-" + text;
+}
+
 absl::StatusOr<std::vector<HostDevice>> ProbeCuda() {
   GM_ASSIGN_OR_RETURN(const CudaApi* api, GetCudaApi());
   constexpr GpuAttributes kAttributes = {
@@ -196,8 +194,8 @@ absl::StatusOr<std::vector<HostDevice>> ProbeCuda() {
     GM_RETURN_IF_ERROR(
         api->device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, ordinal));
     GM_RETURN_IF_ERROR(api->device_uuid(&uuid, ordinal));
-    device.hardware.target = TargetFor(10 * major + minor);
-    device.uuid = UuidText(uuid);
+    device.hardware.target = CudaTargetFor(10 * major + minor);
+    device.uuid = CudaUuidText({uuid.bytes, sizeof uuid.bytes});
   }
   return devices;
 }

@@ -9,6 +9,12 @@
 
 namespace gridmark {
 
+// The newest target that a card of this compute capability executes. 90 stands for 9.0.
+std::string CudaTargetFor(int capability);
+
+// The 16 bytes of a card's UUID, as nvidia-smi prints them.
+std::string CudaUuidText(absl::string_view bytes);
+
 // The devices present, or why there is none.
 absl::StatusOr<std::vector<HostDevice>> ProbeCuda();
 

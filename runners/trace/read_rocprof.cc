@@ -1,0 +1,188 @@
+#include "runners/trace/read_rocprof.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "support/csv_header.h"
+#include "support/text_file.h"
+
+namespace gridmark::trace {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kKernelTraceName = "kernel_trace.csv";
+// About ten million launches.
+constexpr int64_t kMostCsvBytes = int64_t{2} << 30;
+
+// The rows of a table, whose cells are found by title.
+class RocprofRow {
+ public:
+  explicit RocprofRow(const std::vector<std::string>& titles) {
+    for (const std::string& title : titles)
+      columns_.emplace(absl::AsciiStrToLower(title), columns_.size());
+  }
+
+  bool Has(const std::string& title) const { return columns_.contains(title); }
+
+  std::string Text(const std::string& title) const {
+    const auto found = columns_.find(title);
+    return found == columns_.end() || found->second >= cells.size() ? "" : cells[found->second];
+  }
+
+  // Of the first title that the table has. An agent is "4", "Agent 4" or "GPU 4".
+  std::optional<int64_t> Number(std::initializer_list<std::string> titles) {
+    const auto* title = std::ranges::find_if(titles, [&](const auto& one) { return Has(one); });
+    if (title == titles.end()) return std::nullopt;
+    const std::string text = Text(*title);
+    int64_t number = 0;
+    if (!absl::SimpleAtoi(text.substr(text.rfind(' ') + 1), &number) || number < 0)
+      error.Update(BadInput(*title, " is not a whole number: '", text, "'"));
+    return number;
+  }
+
+  std::array<int64_t, 3> Three(const std::string& stem) {
+    return {Number({stem + "_x"}).value_or(1), Number({stem + "_y"}).value_or(1),
+            Number({stem + "_z"}).value_or(1)};
+  }
+
+  Event Span() {
+    const Event event = {static_cast<uint64_t>(Number({"start_timestamp"}).value_or(0)),
+                         static_cast<uint64_t>(Number({"end_timestamp"}).value_or(0))};
+    if (event.end_ns < event.start_ns) error.Update(BadInput("it ends before it starts"));
+    return event;
+  }
+
+  std::vector<std::string> cells;
+  absl::Status error;
+
+ private:
+  std::map<std::string, size_t> columns_;
+};
+
+absl::Status ForEachRow(const fs::path& path, const std::vector<std::string>& required,
+                        absl::FunctionRef<void(RocprofRow&)> visit) {
+  GM_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMostCsvBytes));
+  std::optional<CsvHeader> header = FindCsvHeader(text, [&](const CsvHeader& candidate) {
+    const RocprofRow row(candidate.titles);
+    return std::ranges::all_of(required, [&](const auto& title) { return row.Has(title); }) ? 1 : 0;
+  });
+  if (!header)
+    return BadInput(path.string(), ": it is not rocprofv3's CSV: no row has the title ",
+                    required[0]);
+  RocprofRow row(header->titles);
+  while (true) {
+    const absl::StatusOr<bool> has_row = header->rows.Next(row.cells);
+    if (has_row.ok() && !*has_row) return absl::OkStatus();
+    if (has_row.ok() && !IsTotalRow(row.cells)) visit(row);
+    row.error.Update(has_row.status());
+    if (!row.error.ok())
+      return WithContext(absl::StrCat(path.string(), ":", header->rows.line()), row.error);
+  }
+}
+
+// By default, an agent's ID is that of its node.
+void AddAgent(RocprofRow& row, Timeline& timeline) {
+  if (row.Text("agent_type") != "GPU") return;
+  const auto node = static_cast<int>(row.Number({"node_id"}).value_or(0));
+  timeline.devices[node] = {
+      .backend = Backend::kHip,
+      .ordinal = node,
+      .hardware = {.product_name = row.Text("product_name"),
+                   .target = row.Text("name"),
+                   .multiprocessors = static_cast<int>(row.Number({"cu_count"}).value_or(0))}};
+}
+
+class DispatchReader {
+ public:
+  explicit DispatchReader(Timeline& timeline) : timeline_(timeline) {}
+
+  void Add(RocprofRow& row) {
+    Event event = row.Span();
+    event.order_or_bytes = row.Number({"dispatch_id"}).value_or(event.start_ns);
+    event.shape = ShapeOf(row);
+    Shape& shape = timeline_.shapes[event.shape];
+    ++shape.launches;
+    shape.last_order = std::max(shape.last_order, event.order_or_bytes);
+    if (spool::KeepsBlock(count_++ / spool::kEventsPerBlock)) timeline_.kernels.push_back(event);
+  }
+
+ private:
+  uint32_t ShapeOf(RocprofRow& row) {
+    const std::string name = row.Text("kernel_name");
+    Shape shape = {
+        .code = codes_.try_emplace({name, row.Text("kernel_id")}, codes_.size()).first->second,
+        .device = static_cast<int>(row.Number({"agent_id"}).value_or(0)),
+        .registers = row.Number({"vgpr_count"})};
+    if (shape.code == timeline_.codes.size()) {
+      timeline_.codes.push_back(
+          {.symbol = name, .spill_bytes = row.Number({"scratch_size", "private_segment_size"})});
+    }
+    if (shape.registers) *shape.registers += row.Number({"accum_vgpr_count"}).value_or(0);
+    Dimensions& sizes = shape.dimensions;
+    sizes = {.grid = row.Three("grid_size"),
+             .block = row.Three("workgroup_size"),
+             .shared_bytes = row.Number({"lds_block_size", "group_segment_size"})};
+    // AMD's grid counts threads.
+    for (int i = 0; i < 3; ++i)
+      sizes.grid[i] = (sizes.grid[i] - 1) / std::max<int64_t>(sizes.block[i], 1) + 1;
+    if (!shapes_.contains({shape.code, shape.device, sizes}) &&
+        ++shape_counts_[shape.code] > spool::kMostShapesOfFunction) {
+      sizes = {};
+    }
+    const uint32_t place =
+        shapes_.try_emplace({shape.code, shape.device, sizes}, shapes_.size()).first->second;
+    if (place == timeline_.shapes.size()) timeline_.shapes.push_back(shape);
+    return place;
+  }
+
+  Timeline& timeline_;
+  std::map<std::pair<std::string, std::string>, uint32_t> codes_;
+  std::map<std::tuple<uint32_t, int, Dimensions>, uint32_t> shapes_;
+  std::map<uint32_t, int64_t> shape_counts_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace
+
+std::vector<fs::path> FindRocprofTraces(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return {path};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path, ignored)) {
+    if (entry.path().string().ends_with(kKernelTraceName)) files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::StatusOr<Timeline> ReadRocprofTrace(const fs::path& path) {
+  Timeline timeline;
+  DispatchReader dispatches(timeline);
+  GM_RETURN_IF_ERROR(ForEachRow(path, {"kernel_name", "start_timestamp", "end_timestamp"},
+                                [&](RocprofRow& row) { dispatches.Add(row); }));
+  std::string prefix = path.string();
+  prefix.resize(std::min(prefix.rfind(kKernelTraceName), prefix.size()));
+  std::error_code ignored;
+  if (const fs::path agents = prefix + "agent_info.csv"; fs::exists(agents, ignored)) {
+    GM_RETURN_IF_ERROR(ForEachRow(agents, {"agent_type", "node_id"},
+                                  [&](RocprofRow& row) { AddAgent(row, timeline); }));
+  }
+  for (const Shape& shape : timeline.shapes)
+    timeline.devices.try_emplace(shape.device, HostDevice{.backend = Backend::kHip});
+  if (const fs::path copies = prefix + "memory_copy_trace.csv"; fs::exists(copies, ignored)) {
+    timeline.sees_copies = true;
+    GM_RETURN_IF_ERROR(ForEachRow(copies, {"direction", "start_timestamp"}, [&](RocprofRow& row) {
+      const bool is_download = absl::EndsWith(row.Text("direction"), "TO_HOST");
+      Event& copy = timeline.copies.emplace_back(row.Span());
+      copy.shape =
+          Event::kCopy +
+          row.Number({is_download ? "source_agent_id" : "destination_agent_id"}).value_or(0);
+    }));
+  }
+  return timeline;
+}
+
+}  // namespace gridmark::trace

@@ -1,0 +1,71 @@
+// What the tracer leaves behind. Each process that starts CUDA makes a folder of its own in the
+// spool, and keeps it readable at every moment, since it may die at any. The tracer and its reader
+// are always of one build, so this is no stored format.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace gridmark::spool {
+
+// The tracer's environment.
+inline constexpr char kFolderVariable[] = "GRIDMARK_TRACE_SPOOL";
+inline constexpr char kRangeVariable[] = "GRIDMARK_TRACE_RANGE";
+// Where CUPTI may be, with colons between the folders.
+inline constexpr char kCuptiFoldersVariable[] = "GRIDMARK_TRACE_CUPTI_FOLDERS";
+
+// Lines of words, the last of which may have spaces. Things of each kind are numbered from 0.
+//
+//   problem TEXT
+//   library PATH
+//   device ORDINAL UUID CAPABILITY MULTIPROCESSORS MEMORY DRIVER_VERSION NAME
+//   module NUMBER OWNER                   Its code is in NUMBER.cubin. Owner 0 is unknown.
+//   function NUMBER OWNER MODULES SYMBOL  So many modules were loaded by its first launch.
+//   shape FUNCTION DEVICE GRID*3 BLOCK*3 CLUSTER*3 SHARED_BYTES REGISTERS
+inline constexpr char kFactsFile[] = "facts";
+inline constexpr char kEventsFile[] = "events";
+inline constexpr char kTotalsFile[] = "totals";
+
+// A shape is a function with one launch configuration. Those beyond the first limit share one
+// shape, whose grid is zero. Those beyond the second are dropped.
+inline constexpr int kMostShapesOfFunction = 64;
+inline constexpr uint32_t kMostShapes = 1 << 17;
+
+struct Event {
+  // A copy or a fill on device D has the shape kCopy + D.
+  static constexpr uint32_t kCopy = 1U << 31;
+
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+  // Of a kernel: it grows with each launch of the host, and with each node of a graph. Of a copy:
+  // its bytes.
+  uint64_t order_or_bytes = 0;
+  uint32_t shape = 0;
+  uint32_t range = 0;  // Which opening of the chosen NVTX range it was launched in, from 1.
+};
+
+// Events are kept in blocks: the first eight, and then four of each stretch that is as long as all
+// before it. So ten million launches leave 50 MiB, and each doubling adds 8.
+inline constexpr uint64_t kEventsPerBlock = 1 << 16;
+constexpr bool KeepsBlock(uint64_t block) {
+  uint64_t stride = 1;
+  while (block >= 8 * stride) stride *= 2;
+  return block % stride == 0;
+}
+
+// Of all launches, in whichever block. The file is mapped into the traced process.
+struct Totals {
+  struct OfShape {
+    uint64_t launches;
+    uint64_t last_order;
+  };
+
+  uint64_t requested;  // Kernels that the host launched one by one.
+  uint64_t reported;   // How many of those CUPTI has delivered.
+  uint64_t dropped;
+  uint64_t peak_memory_bytes;
+  uint64_t has_ended;  // The process got as far as `exit`.
+  std::array<OfShape, kMostShapes> shapes;
+};
+
+}  // namespace gridmark::spool

@@ -1,0 +1,178 @@
+#include "runners/trace/trace_program.h"
+
+#include <sys/statvfs.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "absl/strings/str_join.h"
+#include "definitions/trace_details.h"
+#include "runners/bundle/case.h"
+#include "runners/drivers/backends.h"
+#include "runners/drivers/cuda/cuda_api.h"
+#include "runners/trace/kernel_names.h"
+#include "runners/trace/read_rocprof.h"
+#include "runners/trace/read_spool.h"
+#include "runners/trace/trace_records.h"
+#include "support/hash.h"
+#include "support/interrupt.h"
+#include "support/tools.h"
+
+// The tracer's library. It is a part of the program, since gridmark-run travels alone.
+extern "C" const char gridmark_tracer_begin[], gridmark_tracer_end[];
+
+namespace gridmark {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status InjectTracer(const fs::path& scratch, const TraceSettings& settings,
+                          ProcessSpec& spec) {
+  if (struct statvfs mount{};
+      statvfs(scratch.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
+    return BadInput(
+        scratch.parent_path().string(),
+        " cannot hold the tracer, as it is mounted noexec; set TMPDIR to another folder");
+  }
+  const std::string library = scratch / "libgridmark-tracer.so";
+  GM_RETURN_IF_ERROR(WriteFileAtomically(
+      library,
+      {gridmark_tracer_begin, static_cast<size_t>(gridmark_tracer_end - gridmark_tracer_begin)}));
+  const auto set = [&](absl::string_view name, absl::string_view value) {
+    spec.environment.push_back(absl::StrCat(name, "=", value));
+  };
+  set("CUDA_INJECTION64_PATH", library);
+  set(spool::kFolderVariable, scratch.string());
+  set(spool::kCuptiFoldersVariable, absl::StrJoin(ToolkitLibraryFolders(), ":"));
+  if (settings.range.empty()) return absl::OkStatus();
+  set("NVTX_INJECTION64_PATH", library);
+  set(spool::kRangeVariable, settings.range);
+  return absl::OkStatus();
+}
+
+bool HasOnlyAmdGpus() {
+  const auto has = [](Backend backend) {
+    return std::ranges::count(ProbeHost({backend}).devices, backend, &HostDevice::backend) > 0;
+  };
+  // AMD's comes first, since on NVIDIA's hosts that question costs nothing.
+  return has(Backend::kHip) && !has(Backend::kCuda);
+}
+
+absl::Status WrapInRocprof(const fs::path& scratch, const TraceSettings& settings,
+                           ProcessSpec& spec) {
+  if (!settings.range.empty())
+    return BadInput("--range takes an NVTX range, which AMD's GPUs do not have");
+  absl::StatusOr<fs::path> tool = FindTool("rocprofv3");
+  if (!tool.ok()) tool = FindTool("/opt/rocm/bin/rocprofv3");
+  if (!tool.ok())
+    return BadInput("tracing on AMD's GPUs needs rocprofv3, which ROCm 6.2 and later have");
+  spec.command.insert(spec.command.begin(),
+                      {tool->string(), "--kernel-trace", "--memory-copy-trace", "--output-format",
+                       "csv", "--output-directory", scratch.string(), "--"});
+  return absl::OkStatus();
+}
+
+std::vector<fs::path> SpoolsIn(const fs::path& scratch) {
+  std::vector<fs::path> folders;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(scratch, ignored)) {
+    if (entry.is_directory(ignored)) folders.push_back(entry.path());
+  }
+  return folders;
+}
+
+using ReadTimeline = absl::StatusOr<trace::Timeline> (*)(const fs::path&);
+
+// `arguments` are those that may change the program's work.
+absl::Status AddRecords(const std::vector<fs::path>& processes, ReadTimeline read,
+                        const std::vector<std::string>& arguments, const TraceSettings& settings,
+                        TraceResult& result) {
+  GM_ASSIGN_OR_RETURN(const DeviceCatalog catalog, DeviceCatalog::Load(settings.device_specs));
+  const trace::Scope scope = !settings.range.empty() ? trace::Scope::kRange
+                             : settings.all          ? trace::Scope::kAll
+                                                     : trace::Scope::kSteady;
+  const std::string hash = Sha256Hex(
+      absl::StrCat(settings.range, "\n", settings.all, "\n", absl::StrJoin(arguments, "\n")));
+  trace::RecordMaker maker(
+      {settings.name, scope, hash, settings.code_folder, settings.records_folder}, catalog);
+  std::set<std::string> problems;
+  bool has_launched = false;
+  for (const fs::path& process : processes) {
+    GM_ASSIGN_OR_RETURN(trace::Timeline timeline, read(process));
+    problems.insert(timeline.problems.begin(), timeline.problems.end());
+    has_launched |= !timeline.kernels.empty();
+    maker.Add(std::move(timeline));
+  }
+  result.warnings.assign(problems.begin(), problems.end());
+  GM_ASSIGN_OR_RETURN(result.records, maker.Finish());
+  if (result.records.empty()) {
+    Record& record = result.records.emplace_back(maker.RecordOfNothing());
+    record.error =
+        !problems.empty() ? absl::StrJoin(problems, "; ")
+        : has_launched    ? "no kernel was launched in an NVTX range named '" + settings.range + "'"
+        : processes.empty() ? "the program launched no kernel, and never started a GPU's driver"
+                            : "the program launched no kernel";
+    result.warnings = {"nothing was traced: " + record.error};
+  }
+  for (Record& record : result.records) Stamp(settings.commit, record);
+  return absl::OkStatus();
+}
+
+// What ran before Ctrl-C is as good as a shorter run.
+void NoteEnd(TraceResult& result) {
+  if (result.end.Succeeded()) return;
+  const bool was_interrupted = DeferredInterrupt::Signal() != 0;
+  const std::string text =
+      "the program " + (was_interrupted ? "was interrupted" : DescribeEnd(result.end));
+  for (Record& record : result.records) {
+    if (was_interrupted || record.trace->IsKernel()) {
+      record.notes.push_back(text);
+      continue;
+    }
+    record.status = result.end.cause == ProcessEnd::Cause::kTimeLimit ? RecordStatus::kTimeout
+                                                                      : RecordStatus::kCrash;
+    record.error = text;
+    record.skip_reason.clear();
+  }
+}
+
+}  // namespace
+
+std::string DescribeEnd(const ProcessEnd& end) {
+  if (end.cause == ProcessEnd::Cause::kTimeLimit) return "was stopped at its time limit";
+  if (end.signal == 0) return absl::StrCat("exited with code ", end.exit_code);
+  return absl::StrCat("was killed by signal ", end.signal, " (", strsignal(end.signal), ")");
+}
+
+absl::StatusOr<TraceResult> TraceProgram(ProcessSpec spec, const TraceSettings& given,
+                                         RunProgram run) {
+  if (spec.command.empty()) return BadInput("give the program to run after --");
+  // Its error must not wait until the program has run.
+  GM_RETURN_IF_ERROR(DeviceCatalog::Load(given.device_specs).status());
+  TraceSettings settings = given;
+  if (settings.name.empty()) settings.name = trace::ProgramName(spec.command);
+  const std::vector<std::string> arguments =
+      settings.arguments.value_or(std::vector(spec.command.begin() + 1, spec.command.end()));
+  GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());
+  const fs::path folder = fs::absolute(scratch.path());
+  static const bool on_amd = HasOnlyAmdGpus();
+  GM_RETURN_IF_ERROR((on_amd ? WrapInRocprof : InjectTracer)(folder, settings, spec));
+  TraceResult result;
+  GM_ASSIGN_OR_RETURN(result.end, run(std::move(spec)));
+  GM_RETURN_IF_ERROR(
+      on_amd ? AddRecords(trace::FindRocprofTraces(folder), trace::ReadRocprofTrace, arguments,
+                          settings, result)
+             : AddRecords(SpoolsIn(folder), trace::ReadSpool, arguments, settings, result));
+  NoteEnd(result);
+  return result;
+}
+
+absl::StatusOr<TraceResult> ImportRocprof(const fs::path& path, const TraceSettings& settings) {
+  const std::vector<fs::path> files = trace::FindRocprofTraces(path);
+  if (files.empty()) return BadInput(path.string(), " has no file named *kernel_trace.csv");
+  TraceResult result;
+  GM_RETURN_IF_ERROR(AddRecords(files, trace::ReadRocprofTrace, {}, settings, result));
+  return result;
+}
+
+}  // namespace gridmark
