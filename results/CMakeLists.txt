@@ -16,6 +16,7 @@ gridmark_library(results
     compare/internal/gate.cc
     compare/internal/judge.cc
     compare/internal/pairs.cc
+    compare/internal/programs.cc
     compare/internal/ratio_noise.cc
     compare/internal/wording.cc
     compare/min_effect.cc

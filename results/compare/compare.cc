@@ -10,6 +10,7 @@
 #include "results/compare/internal/gate.h"
 #include "results/compare/internal/judge.h"
 #include "results/compare/internal/pairs.h"
+#include "results/compare/internal/programs.h"
 #include "results/compare/min_effect.h"
 
 namespace gridmark {
@@ -69,17 +70,19 @@ TimedPair TimedPairOf(const OutcomePair& pair, double min_effect, const CompareO
       !on_purpose && CardChanged(pair) && (window == nullptr || !window->knows_card);
   // Across cards, nothing tells a driver's share from the card's.
   const bool tests_driver = DriverChanged(pair) && !across_cards;
-  return {.group = record.device.name,
-          .base = TimesOf(pair.base),
-          .next = TimesOf(pair.next),
-          .window = window,
-          .min_effect = min_effect,
-          .is_control = same_code == true && !tests_driver && !on_purpose,
-          .code_changed = same_code == false || on_purpose,
-          .across_cards = across_cards,
-          .timed_by_host = record.timing && record.timing->method != "cupti" &&
-                           record.timing->method != "events",
-          .rounds = std::move(rounds)};
+  TimedPair timed = {.group = record.device.name,
+                     .base = TimesOf(pair.base),
+                     .next = TimesOf(pair.next),
+                     .window = window,
+                     .min_effect = min_effect,
+                     .is_control = same_code == true && !tests_driver && !on_purpose,
+                     .code_changed = same_code == false || on_purpose,
+                     .across_cards = across_cards,
+                     .timed_by_host = record.timing && record.timing->method != "cupti" &&
+                                      record.timing->method != "events",
+                     .rounds = std::move(rounds)};
+  if (IsTraced(pair)) AdaptToTrace(pair, timed);
+  return timed;
 }
 
 void Apply(const Judgement& judgement, const OutcomePair& pair, CaseComparison& result) {
@@ -200,8 +203,9 @@ void AddBadCompilations(const std::vector<OutcomePair>& pairs, const std::set<st
 void Summarize(Comparison& comparison) {
   std::ranges::sort(comparison.cases, {}, [](const CaseComparison& c) {
     const bool moved = c.ratio && c.verdict != Verdict::kSame;
-    return std::tuple(c.verdict, !c.flaky, moved ? -std::abs(std::log(c.ratio->value)) : 0.0,
-                      absl::string_view(c.name), absl::string_view(c.id));
+    return std::tuple(c.verdict, !c.flaky, -std::abs(c.lost_ns.value_or(0)),
+                      moved ? -std::abs(std::log(c.ratio->value)) : 0.0, absl::string_view(c.name),
+                      absl::string_view(c.id));
   });
   double logs = 0;
   int count = 0;
@@ -251,6 +255,7 @@ absl::StatusOr<Comparison> Compare(absl::Span<const Record> base, absl::Span<con
   comparison.compilations = CompareCompilations(compilations, options);
   const std::set<std::string> failed = AddRuns(runs, min_effect, options, comparison);
   AddBadCompilations(compilations, failed, options, comparison);
+  ComparePrograms(runs, options, comparison);
   Summarize(comparison);
   comparison.problems = FindProblems(runs, options, comparison);
   return comparison;

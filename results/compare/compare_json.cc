@@ -37,12 +37,31 @@ Json CaseJson(const CaseComparison& result) {
   }
   if (result.base_ns) json["base_ns"] = RoundNanoseconds(*result.base_ns);
   if (result.new_ns) json["new_ns"] = RoundNanoseconds(*result.new_ns);
+  if (result.lost_ns) json["lost_ns"] = RoundNanoseconds(*result.lost_ns);
   json["binary_changed"] = OrNull(result.binary_changed);
   json["cause"] = CauseJson(result.cause);
   json["flaky"] = result.flaky;
   if (!result.note.empty()) json["note"] = result.note;
   if (!result.moved_kernel.empty()) json["moved_kernel"] = result.moved_kernel;
   json["differences"] = DifferencesJson(result.differences);
+  return json;
+}
+
+Json ProgramJson(const ProgramComparison& program) {
+  Json json = {{"id", program.id},
+               {"name", program.name},
+               {"host", std::string(VerdictName(program.host))},
+               {"regroupings", Json::array()}};
+  constexpr std::array kSides = {"base", "new"};
+  for (const int i : {0, 1}) {
+    json[kSides[i]] = {{"gpu_ns", RoundNanoseconds(program.gpu_ns[i])},
+                       {"step_ns", RoundNanoseconds(program.step_ns[i])}};
+  }
+  for (const Regrouping& group : program.regroupings) {
+    Json& one = json["regroupings"].emplace_back();
+    for (const int i : {0, 1})
+      one[kSides[i]] = {{"kernels", group.kernels[i]}, {"ns", RoundNanoseconds(group.ns[i])}};
+  }
   return json;
 }
 
@@ -74,6 +93,8 @@ Json ComparisonJson(const Comparison& comparison) {
                                     {"binary_changed", OrNull(compilation.binary_changed)},
                                     {"differences", DifferencesJson(compilation.differences)}});
   }
+  for (const ProgramComparison& program : comparison.programs)
+    json["programs"].push_back(ProgramJson(program));
   return json;
 }
 

@@ -10,17 +10,33 @@ namespace gridmark {
 namespace {
 
 MarkdownSection CasesWith(const Comparison& comparison, Verdict verdict) {
-  MarkdownSection section = {.title = std::string(VerdictName(verdict)),
-                             .folded = verdict > Verdict::kImproved,
-                             .header =
-                                 "| Case | Base | New | Change | 95% interval | Why |\n"
-                                 "|---|--:|--:|--:|--:|---|\n"};
+  const bool lost = !comparison.programs.empty();
+  MarkdownSection section = {
+      .title = std::string(VerdictName(verdict)),
+      .folded = verdict > Verdict::kImproved,
+      .header =
+          absl::StrCat("| Case | Base | New | Change | 95% interval |", lost ? " Per step |" : "",
+                       " Why |\n|---|--:|--:|--:|--:|", lost ? "--:|" : "", "---|\n")};
   section.title[0] = absl::ascii_toupper(section.title[0]);
   for (const CaseComparison& result : comparison.cases) {
     if (result.verdict != verdict) continue;
     section.rows.push_back(absl::StrCat("| ", MarkdownCode(result.name), " | ",
-                                        absl::StrJoin(Figures(result), " | "), " | ",
+                                        absl::StrJoin(Figures(result, lost), " | "), " | ",
                                         MarkdownCode(Explanation(result)), " |\n"));
+  }
+  return section;
+}
+
+MarkdownSection Regroupings(const Comparison& comparison) {
+  MarkdownSection section = {.title = "Kernels that appeared, vanished or were fused differently",
+                             .header = "| Program | Base | New | Per step |\n|---|---|---|--:|\n"};
+  for (const ProgramComparison& program : comparison.programs) {
+    for (const Regrouping& group : program.regroupings) {
+      const auto [base, next, lost] = RegroupingCells(group);
+      section.rows.push_back(absl::StrCat("| ", MarkdownCode(program.name), " | ",
+                                          MarkdownCode(base), " | ", MarkdownCode(next), " | ",
+                                          lost, " |\n"));
+    }
   }
   return section;
 }
@@ -49,6 +65,11 @@ std::string ComparisonMarkdown(const Comparison& comparison, size_t max_bytes) {
     absl::StrAppend(&text, "\n> **Warning:** ", MarkdownCode(comparison.warnings[i], false), "\n");
   }
   for (const std::string& remark : Remarks(comparison)) absl::StrAppend(&text, "\n", remark, "\n");
+  for (size_t i = 0; i < std::min<size_t>(comparison.programs.size(), 10); ++i) {
+    const ProgramComparison& program = comparison.programs[i];
+    absl::StrAppend(&text, "\n", MarkdownCode(program.name, false), ": ", DescribeSteps(program),
+                    "\n");
+  }
 
   constexpr size_t kRoomForTitles = 1200;
   const size_t limit = max_bytes - std::min(max_bytes, kRoomForTitles);
@@ -57,6 +78,7 @@ std::string ComparisonMarkdown(const Comparison& comparison, size_t max_bytes) {
     const size_t share = text.size() + (limit - std::min(limit, text.size())) * 2 / 3;
     AppendSection(CasesWith(comparison, static_cast<Verdict>(i)), share, text);
   }
+  AppendSection(Regroupings(comparison), limit, text);
   AppendSection(Compilations(comparison), limit, text);
   AppendSection(CasesWith(comparison, Verdict::kSame), limit, text);
   return text;

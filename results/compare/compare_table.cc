@@ -1,32 +1,72 @@
+#include <algorithm>
+#include <cmath>
+
 #include "results/compare/compare_output.h"
 #include "results/compare/internal/wording.h"
 #include "support/table.h"
 
 namespace gridmark {
 
-std::string ComparisonTable(const Comparison& comparison, bool all) {
-  constexpr auto kRight = Table::Align::kRight;
-  Table cases({{"case"},
-               {"verdict"},
-               {"base", kRight},
-               {"new", kRight},
-               {"change", kRight},
-               {"95% interval", kRight},
-               {"why"}});
+namespace {
+
+constexpr auto kRight = Table::Align::kRight;
+
+// A program has many kernels that hardly matter, and its regroupings show those of one side.
+bool IsMinorTraced(const CaseComparison& result, const Comparison& comparison) {
+  constexpr double kMinorShare = 0.001;
+  const auto is_small_for = [&](const ProgramComparison& program) {
+    return program.id != result.id && std::abs(*result.lost_ns) < kMinorShare * program.gpu_ns[0];
+  };
+  if (!result.lost_ns ||
+      std::ranges::count(comparison.programs, result.id, &ProgramComparison::id) > 0)
+    return false;
+  return result.verdict > Verdict::kUnsure ||
+         (result.verdict == Verdict::kUnsure &&
+          std::ranges::all_of(comparison.programs, is_small_for));
+}
+
+std::string CaseRows(const Comparison& comparison, bool all) {
+  const bool has_programs = !comparison.programs.empty();
+  std::vector<Table::Column> columns = {
+      {"case"},        {"verdict"},        {"base", kRight},
+      {"new", kRight}, {"change", kRight}, {"95% interval", kRight},
+      {"why"}};
+  if (has_programs) columns.insert(columns.end() - 1, {"per step", kRight});
+  Table cases(columns);
   bool any = false;
   for (const CaseComparison& result : comparison.cases) {
-    if (result.verdict == Verdict::kSame && !result.flaky && !all && comparison.cases.size() > 40)
-      continue;
-    std::vector<std::string> cells = Figures(result);
+    const bool is_plain = result.lost_ns ? IsMinorTraced(result, comparison)
+                                         : result.verdict == Verdict::kSame && !result.flaky &&
+                                               comparison.cases.size() > 40;
+    if (is_plain && !all) continue;
+    std::vector<std::string> cells = Figures(result, has_programs);
     cells.insert(cells.begin(), {result.name, std::string(VerdictName(result.verdict))});
     cells.push_back(Explanation(result));
     cases.AddRow(std::move(cells));
     any = true;
   }
-  std::string text = any ? cases.ToString() + "\n" : "";
+  return any ? cases.ToString() + "\n" : "";
+}
+
+std::string RegroupingRows(const ProgramComparison& program) {
+  Table table({{"kernels of the base"}, {"in their place on the new side"}, {"per step", kRight}});
+  for (const Regrouping& group : program.regroupings) {
+    const std::array<std::string, 3> cells = RegroupingCells(group);
+    table.AddRow({cells.begin(), cells.end()});
+  }
+  return program.regroupings.empty() ? "" : table.ToString() + "\n";
+}
+
+}  // namespace
+
+std::string ComparisonTable(const Comparison& comparison, bool all) {
+  std::string text = CaseRows(comparison, all);
+  for (const ProgramComparison& program : comparison.programs)
+    absl::StrAppend(&text, RegroupingRows(program), program.name, ": ", DescribeSteps(program),
+                    "\n");
 
   Table compilations({{"compilation"}, {"what changed"}});
-  any = false;
+  bool any = false;
   for (const CompilationComparison& compilation : comparison.compilations) {
     if (compilation.differences.empty()) continue;
     compilations.AddRow({compilation.name, DescribeDifferences(compilation.differences)});

@@ -17,7 +17,8 @@ std::string Contrast(const std::string& base, const std::string& next) {
 
 void WarnOfEqualBuilds(const std::vector<OutcomePair>& pairs, std::set<std::string>& warnings) {
   for (const OutcomePair& pair : pairs) {
-    if (!pair.matched()) continue;
+    // A trace knows its code, and ComparePrograms warns by that.
+    if (!pair.matched() || pair.next.record->trace) continue;
     const std::optional<CompilerIdentity>& base = pair.base.record->compiler;
     const std::optional<CompilerIdentity>& next = pair.next.record->compiler;
     if (base && next && !base->version.empty() && base->name == next->name &&

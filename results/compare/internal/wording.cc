@@ -1,6 +1,7 @@
 #include "results/compare/internal/wording.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -28,6 +29,12 @@ std::string Describe(const Difference& difference) {
   return absl::StrCat(difference.kernel, difference.kernel.empty() ? "" : " ",
                       kTitles.at(difference.metric), " ", format(difference.before), " -> ",
                       format(difference.after));
+}
+
+std::string SignedTime(double ns) { return (ns < 0 ? "-" : "+") + FormatNanoseconds(std::abs(ns)); }
+
+std::string FromTo(const std::array<double, 2>& ns) {
+  return absl::StrCat(FormatNanoseconds(ns[0]), " -> ", FormatNanoseconds(ns[1]));
 }
 
 }  // namespace
@@ -72,11 +79,33 @@ std::vector<std::string> Remarks(const Comparison& comparison) {
   return remarks;
 }
 
-std::vector<std::string> Figures(const CaseComparison& result) {
+std::vector<std::string> Figures(const CaseComparison& result, bool lost) {
   const auto time = [](std::optional<double> ns) { return ns ? FormatNanoseconds(*ns) : ""; };
   const std::optional<Ratio>& ratio = result.ratio;
-  return {time(result.base_ns), time(result.new_ns), ratio ? FormatChange(ratio->value) : "",
-          ratio ? FormatChange(ratio->low) + " to " + FormatChange(ratio->high) : ""};
+  std::vector<std::string> figures = {
+      time(result.base_ns), time(result.new_ns), ratio ? FormatChange(ratio->value) : "",
+      ratio ? FormatChange(ratio->low) + " to " + FormatChange(ratio->high) : ""};
+  if (lost) figures.push_back(result.lost_ns.value_or(0) == 0 ? "" : SignedTime(*result.lost_ns));
+  return figures;
+}
+
+std::string DescribeSteps(const ProgramComparison& program) {
+  static const std::map<Verdict, std::string> kOfHost = {
+      {Verdict::kRegressed, " The host got slower."},
+      {Verdict::kImproved, " The host got faster."},
+      {Verdict::kUnsure, " The host's share moved, which may be noise."},
+      {Verdict::kSame, ""}};
+  const auto idle = [&](int i) { return std::max(0.0, program.step_ns[i] - program.gpu_ns[i]); };
+  return absl::StrCat("in a step, the GPU works ", FromTo(program.gpu_ns),
+                      " and waits for the host ", FromTo({idle(0), idle(1)}), ".",
+                      kOfHost.at(program.host));
+}
+
+std::array<std::string, 3> RegroupingCells(const Regrouping& group) {
+  const auto names = [&](int i) {
+    return group.kernels[i].empty() ? "none" : ListSome(group.kernels[i], 3);
+  };
+  return {names(0), names(1), SignedTime(group.ns[1] - group.ns[0])};
 }
 
 std::string Explanation(const CaseComparison& result) {

@@ -14,8 +14,15 @@ std::string Totals(const Comparison& comparison);
 // Sentences on the cases that were skipped as unchanged, and on the binaries that changed.
 std::vector<std::string> Remarks(const Comparison& comparison);
 
-// The base time, the new time, the change and its interval. What is unknown is empty.
-std::vector<std::string> Figures(const CaseComparison& result);
+// The base time, the new time, the change and its interval; with `lost`, also the time that a step
+// has lost. What is unknown is empty.
+std::vector<std::string> Figures(const CaseComparison& result, bool lost = false);
+
+// How a step of the program changed, on the GPU and on the host. It follows the program's name.
+std::string DescribeSteps(const ProgramComparison& program);
+
+// The base's kernels, the new side's, and the time that a step has lost.
+std::array<std::string, 3> RegroupingCells(const Regrouping& group);
 
 // One line on why a case has its verdict.
 std::string Explanation(const CaseComparison& result);
