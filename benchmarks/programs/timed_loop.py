@@ -20,6 +20,7 @@ def run_loop(
     wait()
     with contextlib.ExitStack() as held:
         if flags.lock:
+            print("waiting", flush=True)
             fcntl.flock(held.enter_context(open(flags.lock, "w")), fcntl.LOCK_EX)
         start = time.perf_counter()
         for _ in range(flags.steps):

@@ -67,12 +67,12 @@ def main() -> None:
     words, batch = 8192, 4
 
     torch.manual_seed(0)
-    torch.set_default_device("cuda")
-    model = Model(flags.width, flags.layers, words).to(torch.bfloat16)
+    with torch.device("cuda"):
+        model = Model(flags.width, flags.layers, words).to(torch.bfloat16)
+        tokens = torch.randint(words, (batch, flags.tokens + 1))
+        rates = 10000 ** -torch.linspace(0, 1, HEAD // 2)
+        angles = torch.outer(torch.arange(flags.tokens), rates)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    tokens = torch.randint(words, (batch, flags.tokens + 1))
-    rates = 10000 ** -torch.linspace(0, 1, HEAD // 2)
-    angles = torch.outer(torch.arange(flags.tokens), rates)
     mask = None
     if not flags.no_flex:
         mask = create_block_mask(lambda b, h, q, k: q >= k, None, None, flags.tokens, flags.tokens)
