@@ -5,13 +5,16 @@ add_compile_options(-O1)
 # What both programs share. It must not depend on codegen.
 gridmark_library(cli
   SOURCES
+    bisect_flags.cc
     command.cc
     gate_flags.cc
+    program_commands.cc
     run_against.cc
     run_and_report.cc
     run_flags.cc
     selection_flags.cc
     suite_flags.cc
+    trace_command.cc
   DEPS
     gridmark_contest
     gridmark_suites)

@@ -23,6 +23,7 @@ struct AbFlags {
   fs::path output;
   bool compile_only = false;
   int diff_lines = 20;
+  ProgramFlags program;
 };
 
 std::vector<std::string> WarningsOfSides(const Bundle& base, const Bundle& next) {
@@ -84,6 +85,19 @@ absl::StatusOr<ExitCode> Ab(const AbFlags& flags) {
   return comparison.Passed() ? ExitCode::kOk : ExitCode::kCheckFailed;
 }
 
+absl::StatusOr<ExitCode> AbOfSuiteOrProgram(const CLI::App& command, AbFlags flags) {
+  std::vector<std::string>& words = flags.program.program.command;
+  GM_ASSIGN_OR_RETURN(const bool is_program,
+                      TakesProgram(command, flags.contest.suite.suite, words));
+  if (!is_program)
+    return words.empty() ? Ab(flags) : BadInput("give a suite or a program, not both");
+  ProgramFlags program = WithContestFlags(flags.program, flags.contest);
+  program.sides[0].build = flags.base.build;
+  program.sides[1].build = flags.next.build;
+  program.output = flags.output;
+  return AbOfProgram(command, program);
+}
+
 void AddSideFlags(CLI::App& command, const std::string& name, Side& side) {
   command
       .add_option("--" + name, side.build,
@@ -100,14 +114,13 @@ void AddSideFlags(CLI::App& command, const std::string& name, Side& side) {
 
 void AddAbCommand(CLI::App& app) {
   CLI::App& command =
-      *app.add_subcommand("ab", "Measure two compilers or two sets of flags, interleaved");
+      *app.add_subcommand("ab", "Measure a suite or a program under two toolchains, by turns");
   const auto flags = std::make_shared<AbFlags>();
   AddSideFlags(command, "base", flags->base);
   AddSideFlags(command, "new", flags->next);
-  CLI::Option* output = command
-                            .add_option("-o,--output", flags->output,
-                                        "Keep both bundles, their records and assembly.diff here")
-                            ->type_name("DIR");
+  CLI::Option* output =
+      command.add_option("-o,--output", flags->output, "Keep both sides' code and records here")
+          ->type_name("DIR");
   command.add_flag("--compile-only", flags->compile_only, "Only write the two bundles")
       ->needs(output);
   command.add_option("--diff-lines", flags->diff_lines, "Lines of assembly shown for each kernel")
@@ -115,7 +128,8 @@ void AddAbCommand(CLI::App& app) {
       ->capture_default_str();
   AddContestFlags(command, flags->contest);
   AddRequireFlag(command, flags->contest.gate);
-  SetAction(command, [flags] { return Ab(*flags); });
+  AddProgramAbFlags(command, flags->program);
+  SetAction(command, [&command, flags] { return AbOfSuiteOrProgram(command, *flags); });
 }
 
 }  // namespace gridmark

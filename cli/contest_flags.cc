@@ -8,6 +8,7 @@ namespace gridmark {
 
 void AddContestFlags(CLI::App& command, ContestFlags& flags) {
   AddSuiteFlags(command, flags.suite);
+  command.get_option("SUITE")->required(false);
   AddPairFlags(command, flags.gate);
   command.add_flag("--force", flags.force, "Compare times that were taken by different methods");
   command.add_option("--gpu", flags.settings.gpus, "The GPU to use (default: the first that fits)")
@@ -18,6 +19,14 @@ void AddContestFlags(CLI::App& command, ContestFlags& flags) {
       ->capture_default_str();
   AddFormatFlag(command, flags.format);
   AddCompileFlags(command, flags.compile);
+}
+
+ProgramFlags WithContestFlags(ProgramFlags program, const ContestFlags& flags) {
+  program.gate = flags.gate;
+  program.gpus = flags.settings.gpus;
+  program.format = flags.format;
+  program.program.settings.device_specs = flags.suite.selection.device_specs;
+  return program;
 }
 
 absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags) {

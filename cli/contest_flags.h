@@ -3,6 +3,7 @@
 
 #include "cli/compile_flags.h"
 #include "cli/gate_flags.h"
+#include "cli/program_commands.h"
 #include "cli/suite_flags.h"
 #include "experiments/bisect.h"
 #include "experiments/build_side.h"
@@ -22,6 +23,9 @@ inline constexpr char kBuildHelp[] =
     "a compiler's name, a build of its program, an llc or ptxas, a Python environment, or a bundle";
 
 void AddContestFlags(CLI::App& command, ContestFlags& flags);
+
+// `program`, with the flags that it shares with a suite.
+ProgramFlags WithContestFlags(ProgramFlags program, const ContestFlags& flags);
 
 absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags);
 absl::StatusOr<Referee> RefereeOf(const ContestFlags& flags);

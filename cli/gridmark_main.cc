@@ -1,11 +1,13 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/trace_command.h"
 
 int main(int argc, char** argv) {
   CLI::App app("Tells whether a compiler change made GPU kernels slower, which ones, and why.",
                "gridmark");
   app.require_subcommand(1);
+  gridmark::AddTraceCommand(app);
   gridmark::AddListCommand(app);
   gridmark::AddCompileCommand(app);
   gridmark::AddRunCommand(app);

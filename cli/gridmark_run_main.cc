@@ -1,8 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "cli/program_commands.h"
 #include "cli/run_and_report.h"
 #include "cli/selection_flags.h"
+#include "cli/trace_command.h"
 #include "submissions/evaluate.h"
 #include "support/resources.h"
 
@@ -38,6 +40,8 @@ bool NamesBundle(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   CLI::App app("Measures GPU programs.", "gridmark-run");
+  gridmark::AddTraceCommand(app);
+  gridmark::AddProgramCommands(app);
 
   std::string names;
   for (const CLI::App* command : app.get_subcommands({})) {

@@ -1,5 +1,8 @@
 # What runs on the GPU host, in gridmark-run.
-gridmark_library(contest SOURCES bisect.cc contest.cc DEPS gridmark_results gridmark_runners)
+gridmark_library(contest
+  SOURCES bisect.cc contest.cc program_bisection.cc program_contest.cc program_side.cc
+  DEPS gridmark_results gridmark_runners gridmark_trace
+  PRIVATE_DEPS "${GRIDMARK_RE2}")
 
 gridmark_library(experiments
   SOURCES
