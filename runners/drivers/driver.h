@@ -34,24 +34,6 @@ struct KernelTimes {
   std::vector<KernelTime> kernels;
 };
 
-// One launch or library call, with its arguments bound. It keeps its code loaded.
-struct Step {
-  std::string name;
-  std::function<absl::Status()> enqueue;
-  // Set if the step is another runtime's program, which only that runtime can time. Takes `samples`
-  // samples, each the mean of `seconds` of repetitions, in nanoseconds.
-  std::function<absl::StatusOr<std::vector<double>>(int samples, double seconds)> time_by_tool = {};
-  bool is_kernel = false;  // It is one launch of the kernel of that name.
-  // Goes with `time_by_tool`, and takes about `seconds`. Empty if that runtime cannot tell.
-  std::function<absl::StatusOr<KernelTimes>(double seconds)> kernels_by_tool = {};
-};
-using Work = std::vector<Step>;
-
-absl::Status Enqueue(const Work& work);
-
-// The steps of `work`, `count` times over.
-Work Repeat(const Work& work, int count);
-
 // One timed execution of a Work.
 struct Sample {
   struct Part {
@@ -62,6 +44,27 @@ struct Sample {
   double span_ns = 0;       // From the start of the first kernel to the end of the last.
   std::vector<Part> parts;  // Each kernel if the timer can see them, and otherwise each step.
 };
+
+// One launch or library call, with its arguments bound. It keeps its code loaded.
+struct Step {
+  std::string name;
+  std::function<absl::Status()> enqueue;
+  // Set if the step is another runtime's program, which only that runtime can time. Takes `samples`
+  // samples, each the mean of `seconds` of repetitions, in nanoseconds.
+  std::function<absl::StatusOr<std::vector<double>>(int samples, double seconds)> time_by_tool = {};
+  bool is_kernel = false;  // It is one launch of the kernel of that name.
+  // Goes with `time_by_tool`, and takes about `seconds`. Empty if that runtime cannot tell.
+  std::function<absl::StatusOr<KernelTimes>(double seconds)> kernels_by_tool = {};
+  // Set if the step is all of a work that another driver has, which takes each sample of it. The
+  // times are those of one repetition.
+  std::function<absl::StatusOr<Sample>(CacheState cache, int repeat_count)> take_sample = {};
+};
+using Work = std::vector<Step>;
+
+absl::Status Enqueue(const Work& work);
+
+// The steps of `work`, `count` times over.
+Work Repeat(const Work& work, int count);
 
 class Timer {
  public:
@@ -128,6 +131,11 @@ class Driver {
   virtual absl::StatusOr<Work> Fuse(const Work& work) = 0;
 
   virtual Timer& GetTimer() = 0;
+
+  // The same for work that another runtime in this process enqueues, on any stream. It may wait for
+  // the device. Where the timer sees kernels, a sample is the time in which the device is busy, and
+  // has no parts if it never is. Elsewhere it is the host's time until the device is done.
+  virtual absl::StatusOr<Timer*> GetForeignTimer() { return &GetTimer(); }
 
   // Empty if the device does not tell.
   virtual std::optional<Conditions> ReadConditions() { return std::nullopt; }

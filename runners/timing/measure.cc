@@ -65,11 +65,17 @@ class KernelTimes {
   std::vector<std::pair<std::string, std::vector<double>>> kernels_;
 };
 
+bool IsSelfTimed(const Contender& contender) {
+  return contender.work.size() == 1 && contender.work[0].take_sample != nullptr;
+}
+
 class Session {
  public:
-  Session(Driver& driver, const std::vector<Contender>& contenders, const MeasureSettings& settings,
-          const Clock& now)
+  // `driver` is null if every contender takes its own samples.
+  Session(Driver* driver, ConditionReader read_conditions, const std::vector<Contender>& contenders,
+          const MeasureSettings& settings, const Clock& now)
       : driver_(driver),
+        read_conditions_(std::move(read_conditions)),
         contenders_(contenders),
         settings_(settings),
         now_(now),
@@ -77,8 +83,9 @@ class Session {
 
   absl::StatusOr<Measurement> Run() {
     for (const Contender& contender : contenders_) {
-      GM_ASSIGN_OR_RETURN(Work fused, driver_.Fuse(Repeat(contender.work, settings_.repeat_count)));
-      fused_.push_back(std::move(fused));
+      Work& fused = fused_.emplace_back();
+      if (IsSelfTimed(contender)) continue;
+      GM_ASSIGN_OR_RETURN(fused, driver_->Fuse(Repeat(contender.work, settings_.repeat_count)));
     }
     const auto take = [this](int rounds, bool kept) { return Take(rounds, kept); };
     GM_ASSIGN_OR_RETURN(Sampling sampling, SampleUntilPrecise(settings_.rules, take, now_));
@@ -94,14 +101,35 @@ class Session {
 
  private:
   absl::Status Time(size_t contender, const Work& work) {
-    return TimeOnce(driver_, contenders_[contender], work, settings_.cache);
+    const Contender& timed = contenders_[contender];
+    std::optional<Sample>& own = pending_.emplace_back();
+    if (!IsSelfTimed(timed)) return TimeOnce(*driver_, timed, work, settings_.cache);
+    GM_ASSIGN_OR_RETURN(own, timed.work[0].take_sample(settings_.cache, settings_.repeat_count));
+    return absl::OkStatus();
+  }
+
+  // One sample for each call of Time since the last call of this.
+  absl::StatusOr<std::vector<Sample>> Collect() {
+    std::vector<Sample> samples;
+    if (driver_ != nullptr) {
+      GM_ASSIGN_OR_RETURN(samples, driver_->GetTimer().Collect());
+    }
+    std::vector<Sample> all;
+    all.reserve(pending_.size());
+    size_t next = 0;
+    for (std::optional<Sample>& own : std::exchange(pending_, {}))
+      all.push_back(std::move(own ? *own : samples.at(next++)));
+    return all;
   }
 
   absl::StatusOr<std::vector<std::vector<double>>> Take(int rounds, bool kept) {
     const size_t count = contenders_.size();
     // A warm cache must hold a contender's own data, so after another it runs twice and the first
-    // of the two is not counted.
-    const size_t runs = settings_.cache == CacheState::kWarm && count > 1 ? 2 : 1;
+    // of the two is not counted. So too after another process: on an H100, the first kernel after
+    // a switch of contexts took up to 0.4 us longer.
+    const bool runs_twice =
+        settings_.cache == CacheState::kWarm || std::ranges::any_of(contenders_, IsSelfTimed);
+    const size_t runs = runs_twice && count > 1 ? 2 : 1;
     const size_t first_round = std::exchange(rounds_taken_, rounds_taken_ + rounds);
     const auto contender_at = [&](size_t i) {
       const bool reversed = settings_.alternate_order && (first_round + i / runs / count) % 2 == 1;
@@ -111,14 +139,14 @@ class Session {
       GM_RETURN_IF_ERROR(Time(contender_at(i), fused_[contender_at(i)]));
     }
     if (kept && now_() >= next_reading_) {
-      KeepWorst(driver_.ReadConditions(), result_.conditions);
+      KeepWorst(read_conditions_(), result_.conditions);
       next_reading_ = now_() + kSecondsBetweenReadings;
     }
-    GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, driver_.GetTimer().Collect());
+    GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, Collect());
     std::vector<std::vector<double>> spans(count);
-    const int repeats = settings_.repeat_count;
     for (size_t i = runs - 1; i < samples.size(); i += runs) {
       const size_t contender = contender_at(i);
+      const int repeats = IsSelfTimed(contenders_[contender]) ? 1 : settings_.repeat_count;
       spans[contender].push_back(RoundNanoseconds(samples[i].span_ns / repeats));
       if (kept) kernels_[contender].Add(samples[i], contenders_[contender].work, repeats);
     }
@@ -133,16 +161,18 @@ class Session {
     if (!kernels.empty()) return kernels.Medians();
     if (work.size() == 1) return std::vector<KernelTime>{{work[0].name, Summarize(spans).median}};
     for (int i = 0; i < kItemizedSamples; ++i) GM_RETURN_IF_ERROR(Time(contender, work));
-    GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, driver_.GetTimer().Collect());
+    GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, Collect());
     for (const Sample& sample : samples) kernels.Add(sample, work, 1);
     return kernels.Medians();
   }
 
-  Driver& driver_;
+  Driver* const driver_;
+  const ConditionReader read_conditions_;
   const std::vector<Contender>& contenders_;
   const MeasureSettings& settings_;
   const Clock& now_;
   std::vector<Work> fused_;
+  std::vector<std::optional<Sample>> pending_;  // Empty where the driver's timer has the sample.
   std::vector<KernelTimes> kernels_;
   double next_reading_ = 0;
   size_t rounds_taken_ = 0;
@@ -162,7 +192,15 @@ absl::Status TimeOnce(Driver& driver, const Contender& contender, const Work& wo
 
 absl::StatusOr<Measurement> Measure(Driver& driver, const std::vector<Contender>& contenders,
                                     const MeasureSettings& settings, const Clock& now) {
-  return Session(driver, contenders, settings, now).Run();
+  const auto read_conditions = [&] { return driver.ReadConditions(); };
+  return Session(&driver, read_conditions, contenders, settings, now).Run();
+}
+
+absl::StatusOr<Measurement> MeasureSelfTimed(const std::vector<Contender>& contenders,
+                                             const MeasureSettings& settings,
+                                             const ConditionReader& read_conditions) {
+  const Clock now = SteadySeconds;
+  return Session(nullptr, read_conditions, contenders, settings, now).Run();
 }
 
 }  // namespace gridmark

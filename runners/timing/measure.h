@@ -50,4 +50,10 @@ absl::StatusOr<Measurement> Measure(Driver& driver, const std::vector<Contender>
                                     const MeasureSettings& settings,
                                     const Clock& now = SteadySeconds);
 
+// The same for contenders that all take their own samples. See Step::take_sample.
+using ConditionReader = std::function<std::optional<Conditions>()>;
+absl::StatusOr<Measurement> MeasureSelfTimed(const std::vector<Contender>& contenders,
+                                             const MeasureSettings& settings,
+                                             const ConditionReader& read_conditions);
+
 }  // namespace gridmark

@@ -129,5 +129,14 @@ TEST(KernelTrace, ASampleSpansItsOwnKernelsOnly) {
   EXPECT_EQ(ErrorOf(SamplesFromTrace({{"a", 0, 0}}, 0)), "CUPTI has no timestamps for a");
 }
 
+TEST(BusySampleTest, CountsOverlapOnceAndGapsOnlyWithinAGraph) {
+  const auto busy = [](std::vector<TracedKernel> trace) {
+    return BusySample(std::move(trace))->span_ns;
+  };
+  EXPECT_EQ(busy({{"b", 9000, 9320, 2}, {"a", 1000, 1640, 1}}), 960);
+  EXPECT_EQ(busy({{"a", 1000, 1640, 1}, {"b", 1320, 1960, 2}, {"c", 1400, 1500, 3}}), 960);
+  EXPECT_EQ(busy({{"a", 1000, 1320, 1}, {"b", 1640, 1960, 1}}), 960);
+}
+
 }  // namespace
 }  // namespace gridmark

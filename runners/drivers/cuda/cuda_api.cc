@@ -48,6 +48,7 @@ absl::StatusOr<CudaApi> Open() {
   GM_BIND(library, api.stream_create, cuStreamCreate, "");
   GM_BIND(library, api.stream_synchronize, cuStreamSynchronize, "");
   GM_BIND(library, api.stream_destroy, cuStreamDestroy, "_v2");
+  library.Bind(api.device_synchronize, "cuCtxSynchronize");
   GM_BIND(library, api.module_load, cuModuleLoadData, "");
   GM_BIND(library, api.module_function, cuModuleGetFunction, "");
   GM_BIND(library, api.module_unload, cuModuleUnload, "");

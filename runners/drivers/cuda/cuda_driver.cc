@@ -69,6 +69,13 @@ class CudaDriver : public GpuDriver {
                        parameters, nullptr);
   }
 
+  absl::StatusOr<Timer*> GetForeignTimer() override {
+    if (timer_sees_kernels && foreign_timer == nullptr) {
+      GM_ASSIGN_OR_RETURN(foreign_timer, MakeBusyTimer(stream));
+    }
+    return GpuDriver::GetForeignTimer();
+  }
+
   std::optional<Conditions> ReadConditions() override {
     if (!nvml_.ok()) return std::nullopt;
     Conditions conditions = nvml_->Read();

@@ -13,4 +13,8 @@ namespace gridmark {
 // It is an error if CUPTI is missing or does not work here, as under a debugger or a profiler.
 absl::StatusOr<std::unique_ptr<Timer>> MakeCuptiTimer(const GpuStream& stream, int driver_version);
 
+// For work on any stream: the time in which kernels, copies and fills keep the device busy. It must
+// not outlive a timer of the above, which is of no use meanwhile.
+absl::StatusOr<std::unique_ptr<Timer>> MakeBusyTimer(const GpuStream& stream);
+
 }  // namespace gridmark

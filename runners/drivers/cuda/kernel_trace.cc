@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "runners/drivers/cuda/support_kernels.h"
 
@@ -18,6 +19,11 @@ double Elapsed(uint64_t start_ns, uint64_t end_ns) {
   return std::abs(elapsed - whole_ticks) <= kJitterNs ? whole_ticks : elapsed;
 }
 
+absl::Status CheckTimestamps(const TracedKernel& kernel) {
+  if (kernel.start_ns != 0 && kernel.end_ns >= kernel.start_ns) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("CUPTI has no timestamps for ", kernel.name));
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> trace,
@@ -26,9 +32,7 @@ absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> t
   std::vector<Sample> samples;
   uint64_t first_start = 0;
   for (TracedKernel& kernel : trace) {
-    if (kernel.start_ns == 0 || kernel.end_ns < kernel.start_ns) {
-      return absl::DataLossError(absl::StrCat("CUPTI has no timestamps for ", kernel.name));
-    }
+    GM_RETURN_IF_ERROR(CheckTimestamps(kernel));
     if (kernel.name == kGateKernel) {
       samples.emplace_back();
     } else if (!samples.empty() && kernel.name != kFlushKernel && kernel.name != kClockKernel) {
@@ -43,6 +47,25 @@ absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> t
         absl::StrCat("CUPTI reported ", samples.size(), " of ", expected, " samples"));
   }
   return samples;
+}
+
+absl::StatusOr<Sample> BusySample(std::vector<TracedKernel> trace) {
+  std::ranges::sort(trace, {}, &TracedKernel::start_ns);
+  std::map<uint32_t, uint64_t> ends_of_calls;
+  for (const TracedKernel& kernel : trace) {
+    GM_RETURN_IF_ERROR(CheckTimestamps(kernel));
+    ends_of_calls[kernel.call] = std::max(ends_of_calls[kernel.call], kernel.end_ns);
+  }
+  Sample sample;
+  uint64_t busy_until = 0;
+  for (TracedKernel& kernel : trace) {
+    const uint64_t start = std::max(kernel.start_ns, busy_until);
+    const uint64_t end = kernel.call == 0 ? kernel.end_ns : ends_of_calls[kernel.call];
+    if (end > start) sample.span_ns += Elapsed(start, end);
+    busy_until = std::max(busy_until, end);
+    sample.parts.push_back({std::move(kernel.name), Elapsed(kernel.start_ns, kernel.end_ns)});
+  }
+  return sample;
 }
 
 }  // namespace gridmark

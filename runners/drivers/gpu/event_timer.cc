@@ -49,10 +49,33 @@ class EventTimer : public Timer {
   std::vector<Sample> samples_;
 };
 
+class WaitingTimer : public Timer {
+ public:
+  explicit WaitingTimer(const GpuStream& stream) : stream_(stream) {}
+
+  std::string Method() const override { return "host_clock"; }
+
+  absl::Status Time(Prepare prepare, const Work& work) override {
+    GM_ASSIGN_OR_RETURN(const double ns, stream_.RunOnIdleDevice(prepare, work));
+    samples_.push_back({ns, {{work.front().name, ns}}});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Sample>> Collect() override { return std::exchange(samples_, {}); }
+
+ private:
+  const GpuStream& stream_;
+  std::vector<Sample> samples_;
+};
+
 }  // namespace
 
 std::unique_ptr<Timer> MakeEventTimer(const GpuStream& stream) {
   return std::make_unique<EventTimer>(stream);
+}
+
+std::unique_ptr<Timer> MakeWaitingTimer(const GpuStream& stream) {
+  return std::make_unique<WaitingTimer>(stream);
 }
 
 }  // namespace gridmark

@@ -10,4 +10,7 @@ namespace gridmark {
 // few microseconds. `stream` must outlive the timer.
 std::unique_ptr<Timer> MakeEventTimer(const GpuStream& stream);
 
+// For work on any stream, where no event could be put around it. It reads the host's clock.
+std::unique_ptr<Timer> MakeWaitingTimer(const GpuStream& stream);
+
 }  // namespace gridmark

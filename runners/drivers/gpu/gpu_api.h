@@ -33,6 +33,7 @@ struct GpuApi {
   ApiCall<GpuHandle*, unsigned> stream_create;
   ApiCall<GpuHandle> stream_synchronize;
   ApiCall<GpuHandle> stream_destroy;
+  ApiCall<> device_synchronize;
 
   ApiCall<GpuHandle*, const void*> module_load;
   ApiCall<GpuHandle*, GpuHandle, const char*> module_function;

@@ -14,6 +14,7 @@ constexpr size_t kStagingBytes = 32 << 20;
 }  // namespace
 
 GpuDriver::~GpuDriver() {
+  foreign_timer.reset();
   timer.reset();
   flush_memory.reset();
   if (!staging_.empty()) stream.api.host_free(staging_.data()).IgnoreError();
@@ -68,6 +69,11 @@ absl::Status GpuDriver::Fill(DeviceAddress to, uint8_t value, int64_t bytes) {
 }
 
 absl::Status GpuDriver::Synchronize() { return stream.api.stream_synchronize(stream.handle); }
+
+absl::StatusOr<Timer*> GpuDriver::GetForeignTimer() {
+  if (foreign_timer == nullptr) foreign_timer = MakeWaitingTimer(stream);
+  return foreign_timer.get();
+}
 
 absl::StatusOr<GpuDriver::Module> GpuDriver::LoadImage(const std::string& image) {
   const GpuApi& api = stream.api;

@@ -37,6 +37,7 @@ class GpuDriver : public Driver {
   void* Stream() const override { return stream.handle; }
   absl::StatusOr<Work> Fuse(const Work& work) override;
   Timer& GetTimer() override { return *timer; }
+  absl::StatusOr<Timer*> GetForeignTimer() override;
 
  protected:
   using Module = std::shared_ptr<void>;
@@ -64,6 +65,7 @@ class GpuDriver : public Driver {
   const HostDevice device;
   GpuStream stream;
   std::unique_ptr<Timer> timer;
+  std::unique_ptr<Timer> foreign_timer;  // Made at its first use.
   // Whether the timer reads the kernels' own timestamps, to which a graph's launch adds nothing.
   bool timer_sees_kernels = false;
   DeviceMemory flush_memory;

@@ -34,4 +34,16 @@ absl::Status GpuStream::RunGated(absl::FunctionRef<absl::Status()> enqueue) cons
   return status;
 }
 
+absl::StatusOr<double> GpuStream::RunOnIdleDevice(absl::FunctionRef<absl::Status()> prepare,
+                                                  const Work& work) const {
+  GM_RETURN_IF_ERROR(prepare());
+  GM_RETURN_IF_ERROR(api.device_synchronize());
+  const auto start = steady_clock::now();
+  GM_RETURN_IF_ERROR(Enqueue(work));
+  GM_RETURN_IF_ERROR(api.device_synchronize());
+  const steady_clock::duration taken = steady_clock::now() - start;
+  Rest(taken);
+  return std::chrono::duration<double, std::nano>(taken).count();
+}
+
 }  // namespace gridmark

@@ -19,6 +19,11 @@ struct GpuStream {
   // power limit and lowers its clock by an amount that differs from run to run.
   absl::Status RunGated(absl::FunctionRef<absl::Status()> enqueue) const;
 
+  // For work on other streams, which no gate holds back. Waits for the device after `prepare` and
+  // after `work`, and then rests likewise. Returns the nanoseconds between the two waits' ends.
+  absl::StatusOr<double> RunOnIdleDevice(absl::FunctionRef<absl::Status()> prepare,
+                                         const Work& work) const;
+
   const GpuApi& api;
   GpuHandle handle = nullptr;
   std::function<absl::Status()> close_gate;  // Enqueues a wait for the next open_gate.

@@ -34,6 +34,7 @@ absl::StatusOr<HipApi> Open() {
   GM_BIND(library, api.fill, hipMemsetD8Async, "");
   GM_BIND(library, api.stream_create, hipStreamCreateWithFlags, "");
   GM_BIND(library, api.stream_synchronize, hipStreamSynchronize, "");
+  GM_BIND(library, api.device_synchronize, hipDeviceSynchronize, "");
   GM_BIND(library, api.stream_destroy, hipStreamDestroy, "");
   GM_BIND(library, api.module_load, hipModuleLoadData, "");
   GM_BIND(library, api.module_function, hipModuleGetFunction, "");

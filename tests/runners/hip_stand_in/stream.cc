@@ -103,6 +103,11 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   return hipSuccess;
 }
 
+hipError_t hipDeviceSynchronize() {
+  if (stand_in::the_stream != nullptr) stand_in::the_stream->Wait();
+  return hipSuccess;
+}
+
 hipError_t hipStreamDestroy(hipStream_t stream) {
   delete &StreamOf(stream);
   stand_in::the_stream = nullptr;
