@@ -23,6 +23,9 @@ add_subdirectory(probe)
 add_subdirectory(launchers)
 add_subdirectory(submissions)
 add_subdirectory(cli)
+if(NOT GRIDMARK_SANITIZE) # Python could not load a sanitized core.
+  add_subdirectory(python)
+endif()
 
 # benchmarks/history_scale.py builds this.
 add_executable(history_year EXCLUDE_FROM_ALL benchmarks/history_year.cc)

@@ -8,6 +8,7 @@
 #include "definitions/record_reader.h"
 #include "definitions/record_writer.h"
 #include "runners/interleave.h"
+#include "runners/python/python_runner.h"
 #include "runners/results_table.h"
 #include "runners/run_bundle.h"
 #include "runners/timing/profile.h"
@@ -141,6 +142,7 @@ std::vector<std::string> ProfiledCommand(const Bundle& bundle, const SelectionFl
   const auto add = [&](const char* flag, const std::string& value) {
     command.insert(command.end(), {flag, value});
   };
+  if (!flags.python.empty()) add("--python", flags.python);
   add("--seed", absl::StrCat(flags.settings.seed));
   for (const std::string& gpu : flags.gpus) add("--gpus", gpu);
   // A run that was moved has an ID that the bundle does not know.
@@ -168,7 +170,9 @@ absl::Status ProfileCases(const Bundle& bundle, const SelectionFlags& selection,
 
 absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
                                       const SelectionFlags& selection, const RunFlags& flags) {
-  GM_ASSIGN_OR_RETURN(const Bundle bundle, ReadSelected(path, selection));
+  GM_ASSIGN_OR_RETURN(Bundle bundle, ReadSelected(path, selection));
+  if (!flags.python.empty())
+    GM_RETURN_IF_ERROR(UsePythonEnvironment(flags.python, bundle.manifest));
   PrintWarnings(CompileWarnings(bundle.manifest));
   std::optional<Bundle> base;
   if (!flags.against.empty()) {

@@ -1,19 +1,10 @@
 #include "cli/run_flags.h"
 
 #include <CLI/CLI.hpp>
-#include <cstdlib>
 
 #include "runners/baselines/baselines.h"
 
 namespace gridmark {
-
-std::string CommitFromEnvironment() {
-  for (const char* name : {"GRIDMARK_COMMIT", "GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT",
-                           "CIRCLE_SHA1", "BUILD_SOURCEVERSION", "GIT_COMMIT"}) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
-  }
-  return "";
-}
 
 void AddRunFlags(CLI::App& command, RunFlags& flags) {
   RunSettings& settings = flags.settings;
@@ -21,13 +12,16 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
       command.add_option("-o,--output", flags.output, "Append the records to this file")
           ->type_name("FILE");
   AddFormatFlag(command, flags.format);
-  command.add_flag("--baseline", settings.baseline,
-                   "Also time cuBLAS, rocBLAS or OpenBLAS on each plain matmul");
+  command.add_flag(
+      "--baseline", settings.baseline,
+      "Also time cuBLAS, rocBLAS or OpenBLAS on plain matmuls, and PyTorch on the rest");
   command
       .add_option("--baseline-library", settings.baseline_libraries,
                   "The same, with this library wherever it serves")
       ->transform(CLI::IsMember(BaselineNames(), CLI::ignore_case))
       ->allow_extra_args(false);
+  command.add_option("--python", flags.python, "Run the Python cases in this environment")
+      ->type_name("ENVIRONMENT");
   command.add_flag("--resume", flags.resume, "Run only the cases that the output file lacks")
       ->needs(output);
   command

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/gate_flags.h"
 #include "cli/selection_flags.h"
+#include "runners/bundle/case.h"
 #include "runners/run_settings.h"
 
 namespace gridmark {
@@ -18,6 +19,7 @@ struct RunFlags {
   std::vector<std::string> gpus;
   bool resume = false;
   std::string changed_since;
+  std::string python;   // Replaces the environment of the Python cases.
   std::string against;  // A bundle.
   std::string against_output;
   bool judge = false;
@@ -29,9 +31,6 @@ struct RunFlags {
   // Nor this: what chose the bundle's cases, if it was compiled for this run.
   std::optional<SelectionFlags> compiled_selection = std::nullopt;
 };
-
-// $GRIDMARK_COMMIT, or the commit that a CI system names, or nothing.
-std::string CommitFromEnvironment();
 
 void AddRunFlags(CLI::App& command, RunFlags& flags);
 

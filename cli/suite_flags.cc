@@ -10,13 +10,15 @@ namespace gridmark {
 void AddSuiteFlags(CLI::App& command, SuiteFlags& flags) {
   command
       .add_option("SUITE", flags.suite,
-                  "A suite file, a built-in suite's name, a .mlir, .onnx, .pt2 or .csv file, or a "
-                  "file or folder of kernels")
+                  "A suite file, a built-in suite's name, a .mlir, .onnx, .pt2 or .csv file, a "
+                  "file or folder of kernels, FILE.py:FUNCTION, or a benchmark's problem folder")
       ->required();
   command
       .add_option("--entry", flags.entry, "The function of a model file, or one kernel of a file")
       ->type_name("NAME");
-  command.add_option("--dims", flags.dims, "The size of a model file's symbolic dimension")
+  command
+      .add_option("--dims", flags.dims,
+                  "The size of a model file's symbolic dimension, or a function's argument")
       ->type_name("NAME=N")
       ->delimiter(',')
       ->allow_extra_args(false);

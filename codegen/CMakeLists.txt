@@ -194,6 +194,7 @@ gridmark_library(codegen
     bundle/compile_cache.cc
     bundle/compile_jobs.cc
     bundle/compile_report.cc
+    bundle/describe_operation.cc
     compile_bundle.cc
     compilers/compiler.cc
     compilers/external/build_hash.cc
@@ -207,6 +208,7 @@ gridmark_library(codegen
     compilers/external/kernel_job.cc
     compilers/external/launch_description.cc
     compilers/external/placeholders.cc
+    compilers/python_compiler.cc
     converters.cc
   DEPS gridmark_codegen_kernels gridmark_codegen_mlir)
 gridmark_resources(converters import/pt2_to_onnx.py)

@@ -6,9 +6,11 @@
 #include "codegen/bundle/bundle_writer.h"
 #include "codegen/bundle/compile_cache.h"
 #include "codegen/bundle/compile_jobs.h"
+#include "codegen/bundle/describe_operation.h"
 #include "codegen/compilers/builtin_compiler.h"
 #include "definitions/definition_hash.h"
 #include "definitions/kernel_model.h"
+#include "definitions/python_case.h"
 #include "support/hash.h"
 #include "support/progress.h"
 
@@ -21,6 +23,11 @@ namespace fs = std::filesystem;
 bool IsOpenEnded(const CompileConfig& config) {
   return !IsPlainBuiltin(config) ||
          (config.target.starts_with("sm_") && std::getenv("GRIDMARK_PTXAS") != nullptr);
+}
+
+// Gathering a function's files takes no longer than finding out whether they have changed.
+bool IsWorthCaching(const CompileConfig& config) {
+  return config.compiler_spec.kind != CompilerKind::kPython;
 }
 
 // A compiler's identity has the content of its files but not their paths, and two copies of a
@@ -66,7 +73,11 @@ class MatrixCompiler {
     for (size_t i = 0; i < results_.size(); ++i) GM_RETURN_IF_ERROR(Prepare(i));
     GM_RETURN_IF_ERROR(RunCompileJobs(
         {.count = jobs_.size(),
-         .is_traced = [&](size_t job) { return cache_.enabled() && IsOpenEnded(ConfigOf(job)); },
+         .is_traced =
+             [&](size_t job) {
+               return cache_.enabled() && IsOpenEnded(ConfigOf(job)) &&
+                      IsWorthCaching(ConfigOf(job));
+             },
          .run = [&](size_t job) { return Work(job); },
          .finish = [&](size_t job, const CompileJobEnd& end) { return Finish(job, end); }},
         settings_));
@@ -100,7 +111,7 @@ class MatrixCompiler {
       Fail(i, job.status());
       return absl::OkStatus();
     }
-    if (settings_.dump_ir.empty()) {
+    if (settings_.dump_ir.empty() && IsWorthCaching(*generation.compile)) {
       if (const std::optional<Compilation> cached = cache_.Find(job->key)) {
         results_[i].cached = true;
         return Succeed(i, *cached);
@@ -119,6 +130,9 @@ class MatrixCompiler {
     const GenerationConfig& generation = *matrix_.generations[i];
     const CompileConfig& config = *generation.compile;
     BundleGeneration& result = results_[i];
+    if (PythonFileOf(*generation.model) && config.compiler_spec.kind != CompilerKind::kPython)
+      return BadInput("Python needs a compiler of the kind python, and not '", config.compiler,
+                      "'");
     std::unique_ptr<Compiler>& compiler = compilers_[CompilerKey(config)];
     if (compiler == nullptr) compiler = CreateCompiler(config, query_timeout_s_);
     GM_ASSIGN_OR_RETURN(result.compiler, compiler->Identify(config));
@@ -152,6 +166,7 @@ class MatrixCompiler {
       compilation->program.notes.insert(compilation->program.notes.begin(), note);
     }
     GM_RETURN_IF_ERROR(compilation.status());
+    GM_RETURN_IF_ERROR(DescribeOperation(*imported_[i], *compilation));
     return WriteCompilation(ResultFile(job), *compilation);
   }
 
@@ -184,6 +199,7 @@ class MatrixCompiler {
 
   void Store(size_t job, const Compilation& compilation, const FileTrace& trace) {
     const CompileConfig& config = ConfigOf(job);
+    if (!IsWorthCaching(config)) return;
     if (!IsOpenEnded(config)) return cache_.Store(jobs_[job].key, compilation, nullptr);
     const bool are_declared = !config.compiler_spec.depends.empty();
     if (const auto inputs =

@@ -13,6 +13,7 @@ gridmark_library(definitions
     onnx_file.cc
     paired_samples.cc
     program.cc
+    python_case.cc
     record.cc
     record_reader.cc
     record_writer.cc

@@ -76,7 +76,8 @@ GM_DEFINE_JSON(Manifest)
 
 int SchemaFor(const Manifest& manifest) {
   for (const BundleGeneration& generation : manifest.generations) {
-    if (generation.program && generation.program->reference.kind != ReferenceKind::kOwn)
+    if (generation.program && (generation.program->reference.kind != ReferenceKind::kOwn ||
+                               !generation.program->python.empty()))
       return kExtendedManifestSchema;
   }
   return kManifestSchema;

@@ -12,6 +12,7 @@ gridmark_library(runners
     baselines/cublas_lt.cc
     baselines/cublas_types.cc
     baselines/matmul_library.cc
+    baselines/pytorch.cc
     baselines/rocblas.cc
     bundle/bundle.cc
     bundle/case.cc
@@ -54,6 +55,9 @@ gridmark_library(runners
     drivers/shared_library.cc
     elements.cc
     interleave.cc
+    python/python_outcome.cc
+    python/python_process.cc
+    python/python_runner.cc
     results_table.cc
     run_bundle.cc
     thread_pool.cc

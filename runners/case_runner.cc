@@ -69,6 +69,8 @@ bool IsOk(const Record& record) { return record.status == RecordStatus::kOk; }
 }  // namespace
 
 Record CaseRunner::Run(const Case& subject) {
+  if (IsPythonCase(subject)) return python_.Run(subject, /*holds_gpu=*/driver_ != nullptr);
+  if (subject.rival == nullptr) python_.Release();
   if (const absl::Status status = Open(); !status.ok()) {
     Record record = NewRunRecord(subject);
     Fail(status, record);
@@ -346,6 +348,7 @@ absl::Status CaseRunner::Conclude(Entrant& entrant, Measurement measurement,
                    .repeat_count = subject.generation->program->repeat_count,
                    .target_error = rules.target_error,
                    .threads = driver_->Threads()};
+  DiscountOwnProcesses(PythonProcess::CountOnGpu(), measurement.conditions);
   AddTimes(std::move(measurement), *subject.generation->program, subject.run->device, record);
   if (!settings_.challenge || by_tool) return absl::OkStatus();
 

@@ -9,6 +9,7 @@
 #include "runners/check/loaded_case.h"
 #include "runners/drivers/driver.h"
 #include "runners/drivers/host_device.h"
+#include "runners/python/python_runner.h"
 #include "runners/run_settings.h"
 #include "runners/thread_pool.h"
 #include "runners/timing/case_timing.h"
@@ -86,6 +87,7 @@ class CaseRunner {
   HostDevice device_;
   RunSettings settings_;
   CaseEvents events_;
+  PythonRunner python_{device_, settings_, events_.on_phase, events_.on_warning};
   std::string phase_;
   DispatchFigures dispatches_;
   uint32_t sample_seed_ = 0;

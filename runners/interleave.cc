@@ -15,13 +15,15 @@ namespace {
 bool CanAlternate(const Case& a, const Case& b) {
   const auto has_code = [](const Case& subject) {
     const std::optional<Program>& program = subject.generation->program;
+    if (IsPythonCase(subject)) return true;
     return program && !program->compile_only &&
            (program->executable.iree || !program->executable.launches.empty());
   };
   const auto method = [](const Case& subject) {
     const Program& program = *subject.generation->program;
-    return std::tuple(program.executable.iree.has_value(), program.repeat_count,
-                      subject.run->execution.cache, subject.generation->target);
+    return std::tuple(program.executable.iree.has_value(), IsPythonCase(subject),
+                      program.repeat_count, subject.run->execution.cache,
+                      subject.generation->target);
   };
   return has_code(a) && has_code(b) && method(a) == method(b);
 }

@@ -80,6 +80,8 @@ class BundleRunner {
     }
     if (settings_.inputs.empty() && settings_.expected.empty()) return absl::OkStatus();
     for (const Case& subject : cases) {
+      if (IsPythonCase(subject))
+        return BadInput(subject.run->name, ": --inputs and --expect do not apply to a Python case");
       GM_RETURN_IF_ERROR(
           WithContext(subject.run->name, ReadGivenValues(subject, settings_).status()));
     }
@@ -109,7 +111,7 @@ class BundleRunner {
           "its binary and settings are the same in " + old->second.folder->string());
     }
     const Executable& executable = generation.program->executable;
-    if (executable.launches.empty() && !executable.iree) {
+    if (executable.launches.empty() && !executable.iree && !IsPythonCase(subject)) {
       return SkippedRecord(subject, kSkipNoKernels, "the model compiles to no kernel");
     }
     return std::nullopt;

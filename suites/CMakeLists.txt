@@ -16,6 +16,8 @@ gridmark_library(suites
     internal/model_table.cc
     internal/operation.cc
     internal/operation_table.cc
+    internal/problem_folder.cc
+    internal/python_table.cc
     internal/shape_header.cc
     internal/shape_list.cc
     iree_export.cc

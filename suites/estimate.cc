@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "definitions/identity.h"
 #include "definitions/kernel_model.h"
+#include "definitions/python_case.h"
 #include "support/json.h"
 #include "support/table.h"
 
@@ -45,6 +46,7 @@ class Estimator {
     if (!std::holds_alternative<ModelFile>(model.source)) {
       return BadInput("the model is a placeholder");
     }
+    if (PythonFileOf(model)) return BadInput("a Python function tells its work only when it runs");
     if (const KernelModel* kernel = KernelOf(model)) {
       if (kernel->bytes == 0) return BadInput("the table of a kernel must give its 'bytes'");
       return Work{

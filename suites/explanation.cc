@@ -25,6 +25,7 @@ Json ModelJson(const Suite& suite, const Model& model) {
     json.update(shape);
   } else if (const auto* file = std::get_if<ModelFile>(&model.source)) {
     json.update({{"file", file->path}, {"entry", file->entry}, {"dims", file->dims}});
+    if (!file->python.empty()) json["python"] = ParseJson(file->python).value_or(Json());
     if (file->kernel != nullptr) json["entry"] = file->kernel->kernel;
     if (!file->import.empty()) json["import"] = file->import;
     if (!file->random_weights) json["random_weights"] = false;

@@ -9,6 +9,7 @@
 #include "device_specs/architecture.h"
 #include "device_specs/hardware_match.h"
 #include "suites/internal/kernel_files.h"
+#include "suites/internal/python_table.h"
 #include "suites/internal/tables.h"
 #include "support/spelling.h"
 
@@ -48,6 +49,17 @@ absl::StatusOr<Node> DimsNode(const std::vector<std::string>& bindings) {
     dims.children.push_back({.kind = Node::Kind::kArray, .key = name, .children = values});
   }
   return dims;
+}
+
+// --dims gives a Python function its params.
+absl::StatusOr<Node> WithParams(Node table, const FileSuiteOptions& options) {
+  if (!options.entry.empty()) return BadInput("--entry does not apply to Python");
+  if (options.dims.empty()) return table;
+  if (table.Find("problem") != nullptr)
+    return BadInput("a problem's workloads give its sizes; choose among them with --filter");
+  GM_ASSIGN_OR_RETURN(table.children.emplace_back(), DimsNode(options.dims));
+  table.children.back().key = "params";
+  return table;
 }
 
 absl::StatusOr<Leaves<DeviceSpec>> FindDevices(const std::vector<std::string>& names,
@@ -195,13 +207,16 @@ absl::StatusOr<Suite> MakeKernelSuite(const fs::path& path, const FileSuiteOptio
 }  // namespace
 
 bool IsModelOrShapeFile(const fs::path& path) {
+  if (internal::PythonTableFor(path)) return true;
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
   return extension == ".mlir" || extension == ".mlirbc" || extension == ".onnx" ||
          extension == ".pt2" || IsShapeFile(path) || LanguageOfFile(path) || IsKernelFolder(path);
 }
 
 absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions& options) {
-  if (LanguageOfFile(path) || IsKernelFolder(path)) return MakeKernelSuite(path, options);
+  std::optional<Node> python = internal::PythonTableFor(path);
+  if (!python && (LanguageOfFile(path) || IsKernelFolder(path)))
+    return MakeKernelSuite(path, options);
   Suite suite{.path = path};
   GM_ASSIGN_OR_RETURN(suite.devices, DeviceCatalog::Load(options.device_folders));
   GM_ASSIGN_OR_RETURN(const std::vector<Placement> placements, Place(options, suite.devices));
@@ -217,6 +232,9 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
   if (!options.dims.empty()) {
     if (IsShapeFile(path)) return BadInput("--dims does not apply to a list of shapes");
     GM_ASSIGN_OR_RETURN(model.children.emplace_back(), DimsNode(options.dims));
+  }
+  if (python) {
+    GM_ASSIGN_OR_RETURN(model, WithParams(*std::move(python), options));
   }
   int64_t room = kMaxCases;
   GM_ASSIGN_OR_RETURN(suite.models[model.key], internal::ParseModels(model, room, suite.warnings));

@@ -7,6 +7,7 @@
 #include "definitions/identity.h"
 #include "definitions/kernel_model.h"
 #include "suites/internal/kernel_files.h"
+#include "suites/internal/python_table.h"
 #include "suites/internal/tables.h"
 #include "support/resources.h"
 #include "support/spelling.h"
@@ -170,6 +171,7 @@ absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
     names.push_back(entry.path().stem().string());
     if (names.back() == argument) return entry.path();
   }
+  if (internal::PythonTableFor(argument)) return fs::path(argument);
   if (is_folder) {
     const fs::path inside = fs::path(argument) / "suite.toml";
     if (fs::exists(inside, ignored)) return inside;

@@ -79,9 +79,12 @@ absl::Status BundleWriter::AddGeneration(const Compilation& compilation,
   // The names of the model's operations cannot.
   std::vector<Launch> launches = executable.launches;
   for (Launch& launch : launches) launch.sources.clear();
-  generation.binary_hash = Sha256Hex(absl::StrCat(
-      generation.files[executable.binary],
-      executable.ptx.empty() ? "" : generation.files[executable.ptx], DumpJson(launches)));
+  // A Python function's code is made only when it runs.
+  if (compilation.program.python.empty()) {
+    generation.binary_hash = Sha256Hex(absl::StrCat(
+        generation.files[executable.binary],
+        executable.ptx.empty() ? "" : generation.files[executable.ptx], DumpJson(launches)));
+  }
   generation.directory =
       absl::StrCat(FolderName(generation.name), "-",
                    Sha256Hex(generation.id + DumpJson(generation.files)).substr(0, kSuffixLength));

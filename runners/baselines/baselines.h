@@ -13,12 +13,14 @@ struct BaselineWork {
   Work work;
   // By the index of an output: the input that is copied to it before each run.
   std::map<int, int> initial_values;
+  Work setup = {};  // Runs before `work`, and again if the inputs may have changed.
 };
 
 // The addresses of a program's buffers, by index. An in-out buffer is in both.
 struct BaselineBuffers {
   std::map<int, DeviceAddress> inputs;   // The program's own, which must not be written.
   std::map<int, DeviceAddress> outputs;  // Apart from the program's.
+  std::filesystem::path folder = {};     // Holds the program's files.
 };
 
 // An open library. It must not outlive its driver, nor its work outlive it.

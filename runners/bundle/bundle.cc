@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "definitions/python_case.h"
 #include "runners/bundle/given_values.h"
 #include "runners/bundle/validate_program.h"
 #include "support/file.h"
@@ -24,6 +25,14 @@ absl::Status ValidatePath(const std::string& text) {
   return absl::OkStatus();
 }
 
+absl::Status ValidatePython(const BundleGeneration& generation) {
+  GM_ASSIGN_OR_RETURN(const auto program,
+                      ParsePythonText<PythonProgram>(generation.program->python));
+  if (generation.program->repeat_count < 1) return BadInput("repeat_count must be at least 1");
+  if (generation.files.contains(program.file)) return absl::OkStatus();
+  return BadInput("'", program.file, "' is not among its files");
+}
+
 absl::Status ValidateGeneration(const BundleGeneration& generation) {
   if (!generation.program) return absl::OkStatus();
   const CompileTarget* target = FindCompileTarget(generation.target);
@@ -32,6 +41,7 @@ absl::Status ValidateGeneration(const BundleGeneration& generation) {
   for (const auto& [file, hash] : generation.files) GM_RETURN_IF_ERROR(ValidatePath(file));
 
   const Program& program = *generation.program;
+  if (!program.python.empty()) return ValidatePython(generation);
   std::vector<const Executable*> executables = {&program.executable, &program.reference.executable};
   for (const Program& dispatch : program.dispatches) {
     executables.insert(executables.end(), {&dispatch.executable, &dispatch.reference.executable});
@@ -114,6 +124,7 @@ absl::Status VerifyInputFiles(const fs::path& root, const Case& subject) {
   }
   for (const std::string& file : input.files) GM_RETURN_IF_ERROR(VerifyInside(root, file));
   for (const std::string& file : input.expected) GM_RETURN_IF_ERROR(VerifyInside(root, file));
+  if (IsPythonCase(subject)) return absl::OkStatus();
   for (const Buffer& buffer : subject.generation->program->executable.buffers) {
     if (!IsNpy(buffer.file)) continue;
     GM_RETURN_IF_ERROR(

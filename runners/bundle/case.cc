@@ -1,6 +1,7 @@
 #include "runners/bundle/case.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -32,11 +33,23 @@ std::vector<Case> CasesOf(const Bundle& bundle) {
   return cases;
 }
 
+bool IsPythonCase(const Case& subject) {
+  return subject.generation->program && !subject.generation->program->python.empty();
+}
+
 std::string FileStemOf(absl::string_view name, absl::string_view id) {
   constexpr size_t kLongestName = 160;
   std::string stem = absl::StrCat(name.substr(0, kLongestName), "-", id.substr(0, 8));
   std::ranges::replace_if(stem, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
   return stem;
+}
+
+std::string CommitFromEnvironment() {
+  for (const char* name : {"GRIDMARK_COMMIT", "GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT",
+                           "CIRCLE_SHA1", "BUILD_SOURCEVERSION", "GIT_COMMIT"}) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+  }
+  return "";
 }
 
 void Stamp(const std::string& commit, Record& record) {

@@ -33,8 +33,14 @@ struct Rival {
 
 std::vector<Case> CasesOf(const Bundle& bundle);
 
+// Whether a Python function makes its work. See definitions/python_case.h.
+bool IsPythonCase(const Case& subject);
+
 // A name for the files of a run, without an extension.
 std::string FileStemOf(absl::string_view name, absl::string_view id);
+
+// $GRIDMARK_COMMIT, or the commit that a CI system names, or nothing.
+std::string CommitFromEnvironment();
 
 // Sets the commit, and the time to now.
 void Stamp(const std::string& commit, Record& record);

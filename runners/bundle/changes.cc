@@ -50,6 +50,8 @@ Json Essence(const Case& subject) {
 
 bool MeasuresTheSame(const Case& before, const Case& after) {
   if (!before.generation->program || !after.generation->program) return false;
+  // What an environment makes of a function is not known before it runs.
+  if (IsPythonCase(before) || IsPythonCase(after)) return false;
   const auto same_content = [&](const std::string& old_file, const std::string& new_file) {
     const absl::StatusOr<std::string> content = ReadFile(*after.folder / new_file);
     return content.ok() && ReadFile(*before.folder / old_file, std::ssize(*content)) == content;

@@ -31,8 +31,9 @@ void AddFigures(const CheckFigures& from, CheckFigures& to) {
   to.used = std::max(to.used, from.used);
 }
 
-// The first wrong output decides, or else the first that should have been checked and was not.
-CheckResult Combine(const std::vector<OutputVerdict>& verdicts, CheckFigures& figures) {
+}  // namespace
+
+CheckResult CombineVerdicts(const std::vector<OutputVerdict>& verdicts, CheckFigures& figures) {
   double largest_rms = 0;
   bool any_right = false;
   for (const OutputVerdict& verdict : verdicts) {
@@ -50,8 +51,6 @@ CheckResult Combine(const std::vector<OutputVerdict>& verdicts, CheckFigures& fi
   }
   return worst;
 }
-
-}  // namespace
 
 Checker::Checker(Driver& driver, ThreadPool& pool, const LoadedReference& reference,
                  uint32_t sample_seed, Strictness strictness)
@@ -129,7 +128,7 @@ absl::StatusOr<CheckResult> Checker::Compare(const ActualOutputs& actual, CheckF
       GM_ASSIGN_OR_RETURN(verdicts.emplace_back(), CompareOne(output, found->second));
     }
     figures = {.noisy_runs = noisy_runs_};
-    CheckResult result = Combine(verdicts, figures);
+    CheckResult result = CombineVerdicts(verdicts, figures);
     if (!result.IsWrong() || std::ranges::any_of(verdicts, &OutputVerdict::unwritten))
       return result;
     const auto is_gross = [](const OutputVerdict& v) { return v.result.IsWrong() && v.is_gross; };

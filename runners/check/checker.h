@@ -23,6 +23,9 @@ struct ActualOutput {
 };
 using ActualOutputs = std::map<int, ActualOutput>;
 
+// The first wrong output decides, or else the first that should have been checked and was not.
+CheckResult CombineVerdicts(const std::vector<OutputVerdict>& verdicts, CheckFigures& figures);
+
 // It keeps what the reference gave, so the device must hold the same inputs at each call.
 //
 // It starts with one noisy run, and doubles their number before it calls anything wrong. So a right

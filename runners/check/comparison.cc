@@ -96,6 +96,7 @@ class Comparison {
       allowance_ = tolerance_.of_rms * all_.ExpectedRms();
       GM_RETURN_IF_ERROR(Scan());
     }
+    verdict_.wrong_elements = all_.wrong;
     verdict_.unwritten = all_.unwritten > 0;
     verdict_.is_gross = all_.has_wrong_kind ||
                         (!output_.check.stepped && all_.error_squares >= all_.expected_squares);

@@ -27,6 +27,7 @@ struct OutputVerdict {
   // It is not wrong, and its expected values are all zero or lost in the noise, with this RMS.
   std::optional<double> blank_rms = std::nullopt;
   CheckFigures figures = {};
+  int64_t wrong_elements = 0;
 };
 
 // Looks only at the sample, if `rows` has one. A NaN or an infinity passes only where the expected

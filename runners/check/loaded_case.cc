@@ -152,8 +152,9 @@ absl::StatusOr<Candidate> LoadedCase::LoadBaseline(BaselineLibrary& library,
     GM_ASSIGN_OR_RETURN(candidate.outputs[i], memory_.Allocate(buffers[i]));
   }
   GM_ASSIGN_OR_RETURN(BaselineWork loaded,
-                      library.Load(*program_, {inputs_, candidate.outputs}, result));
+                      library.Load(*program_, {inputs_, candidate.outputs, folder_}, result));
   candidate.work = std::move(loaded.work);
+  candidate.setup = std::move(loaded.setup);
   for (const auto& [output, input] : loaded.initial_values)
     candidate.initial_values[output] = inputs_.at(input);
   return candidate;

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "definitions/kernel_model.h"
+#include "suites/internal/python_table.h"
 #include "suites/internal/shape_list.h"
 #include "suites/internal/tables.h"
 
@@ -102,6 +103,7 @@ absl::Status Family::ReadKeys() {
     for (const Operation& operation : Operations()) {
       for (const Field& field : operation.fields) reader_.Find(field.key);
     }
+    for (const char* key : kPythonModelKeys) reader_.Find(key);
     for (const char* key :
          {"entry", "dims", "import", "random_weights", "exclude", "source", "kernel", "grid",
           "block", "shared_bytes", "arguments", "defines", "constants", "options", "specialization",
@@ -109,7 +111,7 @@ absl::Status Family::ReadKeys() {
       reader_.Find(key);
     reader_.Keep(table_.Error("the model '", table_.key,
                               "' needs exactly one of: 'op' or 'shapes'; 'file'; 'source'; ",
-                              "placeholder = true"));
+                              "'python'; 'problem'; placeholder = true"));
     return reader_.Finish();
   }
   if (is_generated) {
@@ -288,6 +290,7 @@ Model& Family::Add(const std::string& label, const std::string& values) {
 
 absl::StatusOr<Declaration<Model>> ParseModels(const Node& table, int64_t& room,
                                                std::vector<std::string>& warnings) {
+  if (IsPythonTable(table)) return ParsePythonModels(table, room, warnings);
   if (table.Find("source") != nullptr) return ParseKernelModels(table, room, warnings);
   return Family(table, warnings).Build(room);
 }
