@@ -14,3 +14,6 @@ endif()
 add_library(gridmark_cuda_headers INTERFACE)
 target_include_directories(gridmark_cuda_headers SYSTEM INTERFACE
   "${GRIDMARK_CUDA_ROOT}/include" "${GRIDMARK_CUDA_ROOT}/extras/CUPTI/include")
+
+# Where scripts/setup puts nvdisasm and cuobjdump.
+set(GRIDMARK_CUDA_TOOLS "${PROJECT_SOURCE_DIR}/.deps/disassemblers/nvidia/cu13/bin")

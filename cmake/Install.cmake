@@ -16,6 +16,8 @@ if(cuda_is_in_checkout)
   install(PROGRAMS "${GRIDMARK_CUDA_ROOT}/bin/ptxas" DESTINATION share/gridmark/cuda/bin COMPONENT cuda)
   install(FILES ${cupti} DESTINATION share/gridmark/cuda/lib COMPONENT cuda)
 endif()
+install(PROGRAMS "${GRIDMARK_CUDA_TOOLS}/nvdisasm" "${GRIDMARK_CUDA_TOOLS}/cuobjdump"
+  DESTINATION share/gridmark/cuda/bin COMPONENT cuda OPTIONAL)
 
 set(libraries support definitions device_specs suites results)
 install(DIRECTORY ${libraries} DESTINATION include/gridmark FILES_MATCHING PATTERN "*.h"

@@ -145,7 +145,6 @@ target_precompile_headers(gridmark_codegen_mlir PRIVATE
 gridmark_library(codegen_tools
   SOURCES
     amd/amd_schedules.cc
-    amd/code_object.cc
     bundle/input_files.cc
     compilers/external/external_job.cc
     compilers/external/host_memory.cc
@@ -187,6 +186,23 @@ gridmark_library(codegen_kernels
     compilers/kernels/kernel_signature.cc
   DEPS gridmark_codegen_tools
   PRIVATE_DEPS gridmark_llvm "${GRIDMARK_RE2}")
+
+# Reading the machine code that any compiler wrote.
+gridmark_library(codegen_binary
+  SOURCES
+    binary/code_hash.cc
+    binary/cuda_tools.cc
+    binary/decoder.cc
+    binary/elf_file.cc
+    binary/machine_kernel.cc
+    binary/read_code_object.cc
+    binary/read_cubin.cc
+  DEPS gridmark_definitions
+  PRIVATE_DEPS gridmark_llvm "${GRIDMARK_RE2}")
+target_compile_options(gridmark_codegen_binary PRIVATE -O1)
+set_source_files_properties(binary/cuda_tools.cc PROPERTIES
+  COMPILE_DEFINITIONS GRIDMARK_CUDA_TOOLS="${GRIDMARK_CUDA_TOOLS}")
+target_link_libraries(gridmark_codegen_tools PUBLIC gridmark_codegen_binary)
 
 gridmark_library(codegen
   SOURCES

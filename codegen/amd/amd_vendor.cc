@@ -1,7 +1,7 @@
 #include "codegen/amd/amd_vendor.h"
 
-#include "codegen/amd/code_object.h"
 #include "codegen/amd/mfma_math.h"
+#include "codegen/binary/machine_kernel.h"
 #include "codegen/emit/tiled_attention.h"
 #include "codegen/emit/tiled_matmul.h"
 #include "codegen/lower/link.h"
@@ -72,7 +72,9 @@ class AmdVendor : public Vendor {
                                                               hardware(), CodeForm::kObject, dump));
     Binary binary{.extension = ".hsaco"};
     GM_ASSIGN_OR_RETURN(binary.bytes, LinkSharedObject(object, {"--no-undefined"}));
-    GM_ASSIGN_OR_RETURN(binary.kernels, ReadCodeObjectStatistics(binary.bytes));
+    GM_ASSIGN_OR_RETURN(const CodeFile file, ReadCodeFile(binary.bytes));
+    for (const MachineKernel& kernel : file.kernels)
+      binary.kernels[kernel.name] = StatisticsOf(kernel);
     return binary;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "codegen/binary/code_hash.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/json.h"
@@ -84,6 +85,7 @@ absl::Status BundleWriter::AddGeneration(const Compilation& compilation,
     generation.binary_hash = Sha256Hex(absl::StrCat(
         generation.files[executable.binary],
         executable.ptx.empty() ? "" : generation.files[executable.ptx], DumpJson(launches)));
+    generation.code_hash = codegen::HashOfCode(executable, compilation.files);
   }
   generation.directory =
       absl::StrCat(FolderName(generation.name), "-",

@@ -93,6 +93,7 @@ absl::StatusOr<Binary> KernelLibrary::Build(StageDump& dump) {
   for (KernelStatistics& kernel : kernels_) {
     kernel.registers = binary.kernels[kernel.name].registers;
     kernel.spill_bytes = binary.kernels[kernel.name].spill_bytes;
+    kernel.scalar_spill_bytes = binary.kernels[kernel.name].scalar_spill_bytes;
   }
   return binary;
 }

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "codegen/amd/code_object.h"
+#include "codegen/binary/machine_kernel.h"
 #include "codegen/compilers/kernels/kernel_names.h"
 #include "codegen/compilers/kernels/kernel_signature.h"
 #include "codegen/lower/link.h"
@@ -67,13 +67,16 @@ absl::Status CheckNvidiaLimits(const Launch& launch, const std::string& ptx) {
 }
 
 absl::Status CheckAmdLimits(const Launch& launch, const std::string& code_object) {
-  GM_ASSIGN_OR_RETURN(const KernelAbi abi, ReadKernelAbi(code_object, launch.kernel));
+  GM_ASSIGN_OR_RETURN(const CodeFile file, ReadCodeFile(code_object));
+  const auto kernel = std::ranges::find(file.kernels, launch.kernel, &MachineKernel::name);
+  if (kernel == file.kernels.end())
+    return BadInput("the code object has no metadata of ", launch.kernel);
   const std::vector<ParameterLayout> given = LayOutParameters(launch);
-  for (size_t i = 0; i < std::min(given.size(), abi.offsets.size()); ++i) {
-    if (given[i].offset != abi.offsets[i])
+  for (size_t i = 0; i < std::min(given.size(), kernel->argument_offsets.size()); ++i) {
+    if (given[i].offset != kernel->argument_offsets[i])
       return BadInput("the kernel aligns argument ", i, " more strictly than its members need");
   }
-  return CheckThreads(launch, abi.max_threads);
+  return CheckThreads(launch, kernel->most_threads);
 }
 
 absl::Status CheckFit(const DeclaredLaunch& declared, const Launch& launch,
