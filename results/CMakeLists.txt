@@ -75,7 +75,7 @@ gridmark_library(results
     history/internal/undoings.cc
     history/leaderboard.cc
     history/repository.cc
-    internal/markdown.cc
+    markdown.cc
     internal/number_column.cc
     outcome.cc
     report/analysis.cc

@@ -26,7 +26,10 @@ CaseComparison NewCase(const OutcomePair& pair, const SeriesWindow* window = nul
   JudgeUntimed(pair, window, result);
   result.cause = result.flaky ? Cause{.summary = "it fails now and then"}
                               : CauseWithoutRatio(pair, result.verdict);
-  if (pair.matched()) result.binary_changed = BinaryChanged(*pair.base.record, *pair.next.record);
+  if (pair.matched()) {
+    result.binary_changed = BinaryChanged(*pair.base.record, *pair.next.record);
+    result.only_launch_changed = OnlyLaunchChanged(*pair.base.record, *pair.next.record);
+  }
   if (!pair.base.repeats.empty()) result.base_ns = TimeOf(*pair.base.repeats.back())->median;
   if (!pair.next.repeats.empty()) result.new_ns = TimeOf(*pair.next.repeats.back())->median;
   return result;
@@ -110,8 +113,8 @@ std::vector<CompilationComparison> CompareCompilations(const std::vector<Outcome
            .next = {{b, b, b}},
            .min_effect = std::min(kMinCompileTimeEffect, options.compile_limit.value_or(1))});
     }
-    results.push_back({next.id, next.name, BinaryChanged(base, next),
-                       CompileDifferences(*base.compile, *next.compile)});
+    results.push_back(
+        {next.id, next.name, BinaryChanged(base, next), CompileDifferences(base, next)});
   }
   const std::vector<Judgement> judgements = Judge(timed, {});
   for (size_t i = 0; i < timed.size(); ++i) {
@@ -175,6 +178,25 @@ std::set<std::string> AddRuns(const std::vector<OutcomePair>& pairs, const MinEf
     }
   }
   return failed;
+}
+
+void AddSchedules(const std::vector<OutcomePair>& runs,
+                  const std::vector<OutcomePair>& compilations, Comparison& comparison) {
+  std::map<absl::string_view, const OutcomePair*> generations;
+  for (const OutcomePair& pair : compilations) {
+    if (pair.matched() && pair.base.record->compile && pair.next.record->compile)
+      generations[pair.newest().id] = &pair;
+  }
+  std::map<absl::string_view, const OutcomePair*> of_run;
+  for (const OutcomePair& run : runs)
+    of_run[run.newest().id] = generations[run.newest().generation_id];
+  for (CaseComparison& result : comparison.cases) {
+    const OutcomePair* pair = of_run[result.id];
+    if (pair != nullptr &&
+        (result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved))
+      result.schedules = ScheduleChange(*pair->base.record->compile, *pair->next.record->compile,
+                                        result.moved_kernel);
+  }
 }
 
 void AddBadCompilations(const std::vector<OutcomePair>& pairs, const std::set<std::string>& known,
@@ -254,6 +276,7 @@ absl::StatusOr<Comparison> Compare(absl::Span<const Record> base, absl::Span<con
   GM_RETURN_IF_ERROR(CheckSides(runs, compilations, options, comparison));
   comparison.compilations = CompareCompilations(compilations, options);
   const std::set<std::string> failed = AddRuns(runs, min_effect, options, comparison);
+  AddSchedules(runs, compilations, comparison);
   AddBadCompilations(compilations, failed, options, comparison);
   ComparePrograms(runs, options, comparison);
   Summarize(comparison);

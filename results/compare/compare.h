@@ -118,6 +118,8 @@ struct CaseComparison {
   bool flaky = false;  // It fails only now and then.
   // Of a traced case: how much longer a step of its program takes for it. It may be negative.
   std::optional<double> lost_ns = std::nullopt;
+  bool only_launch_changed = false;  // The binary changed, but not its code.
+  std::string schedules = {};        // "A -> B", if that of the moved kernel changed.
 };
 
 struct CompilationComparison {

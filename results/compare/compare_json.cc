@@ -39,6 +39,8 @@ Json CaseJson(const CaseComparison& result) {
   if (result.new_ns) json["new_ns"] = RoundNanoseconds(*result.new_ns);
   if (result.lost_ns) json["lost_ns"] = RoundNanoseconds(*result.lost_ns);
   json["binary_changed"] = OrNull(result.binary_changed);
+  if (result.only_launch_changed) json["only_launch_changed"] = true;
+  if (!result.schedules.empty()) json["schedules"] = result.schedules;
   json["cause"] = CauseJson(result.cause);
   json["flaky"] = result.flaky;
   if (!result.note.empty()) json["note"] = result.note;

@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "results/compare/compare_output.h"
 #include "results/compare/internal/wording.h"
-#include "results/internal/markdown.h"
+#include "results/markdown.h"
 
 namespace gridmark {
 namespace {

@@ -105,7 +105,7 @@ absl::Status FillUnchanged(const HistoryDb& db, const History& history,
   }
   for (Record& record : records) {
     if (!IsUnchanged(record) || !runs.contains(record.id)) continue;
-    const uint32_t code = CodeOf(record);
+    const uint32_t code = CodeIn(history, record);
     const std::vector<Point>& points = runs.at(record.id)->points;
     const auto timed = std::find_if(points.rbegin(), points.rend(), [&](const Point& point) {
       return point.value > 0 && point.code == code;

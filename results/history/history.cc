@@ -20,6 +20,16 @@ uint32_t CodeOf(const Record& record) {
   return std::max<uint32_t>(1, std::stoul(Sha256Hex(record.binary_hash).substr(0, 8), nullptr, 16));
 }
 
+uint32_t CodeIn(const History& history, const Record& record) {
+  const auto first = history.first_binaries.find(CodeKeyOf(record));
+  return first == history.first_binaries.end() ? CodeOf(record) : first->second;
+}
+
+int64_t CodeKeyOf(const Record& record) {
+  if (record.code_hash.empty() || record.binary_hash.empty()) return 0;
+  return 1 + std::stoll(Sha256Hex(record.code_hash).substr(0, 14), nullptr, 16);
+}
+
 std::vector<const Point*> TimedPoints(const Series& series, int setup, int end) {
   std::vector<const Point*> points;
   for (const Point& point : series.points) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "definitions/record.h"
@@ -40,7 +41,7 @@ struct Point {
   bool unchanged = false;  // It was skipped because its binary had not changed.
   int64_t record = 0;      // The key of the record that decides `status`.
 
-  uint32_t code = 0;   // Equal for equal binaries. Zero if the record names none.
+  uint32_t code = 0;   // Equal for equal code. Zero if the record names none.
   int card = 0;        // An index into History::cards.
   int driver = 0;      // An index into History::drivers.
   bool flaky = false;  // It both failed and passed at this commit.
@@ -87,13 +88,21 @@ struct History {
   // UUIDs of cards, and descriptions of drivers. The first of each stands for an unknown one.
   std::vector<std::string> cards = {""};
   std::vector<std::string> drivers = {""};
+  // For each CodeKeyOf, the CodeOf of the first binary that had that code. Its points all have
+  // that, and so are equal to those of records that name only their binary.
+  std::unordered_map<int64_t, uint32_t> first_binaries = {};
 };
 
 // The setup of a record: "NVIDIA H100 PCIe, cupti, cold cache".
 std::string SetupOf(const Record& record);
 
-// The Point::code of a record.
+// The Point::code of a record, unless another binary with the same code came first.
 uint32_t CodeOf(const Record& record);
+// The Point::code that it has in `history`.
+uint32_t CodeIn(const History& history, const Record& record);
+
+// A number for its code_hash. Zero if it has none.
+int64_t CodeKeyOf(const Record& record);
 
 // The series' points of one setup that have a value, and come before commit `end`.
 std::vector<const Point*> TimedPoints(const Series& series, int setup, int end = INT32_MAX);

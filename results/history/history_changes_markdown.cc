@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "results/history/history_changes.h"
 #include "results/history/internal/change_writer.h"
-#include "results/internal/markdown.h"
+#include "results/markdown.h"
 
 namespace gridmark {
 namespace {

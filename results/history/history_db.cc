@@ -173,7 +173,8 @@ absl::StatusOr<HistoryEntry> ToHistoryEntry(const Record& record) {
   }
   return HistoryEntry{record.kind,      record.id,          record.name,   record.device.name,
                       record.commit,    SetupOf(record),    *time,         point,
-                      DumpJson(record), record.device.uuid, record.driver, record.generation_id};
+                      DumpJson(record), record.device.uuid, record.driver, record.generation_id,
+                      CodeKeyOf(record)};
 }
 
 bool IsDatabase(const std::filesystem::path& path) {

@@ -37,6 +37,7 @@ struct HistoryEntry {
   std::string card = {};
   std::string driver = {};
   std::string generation_id = {};
+  int64_t code_key = 0;  // As CodeKeyOf.
 };
 
 // It is an error if the record names no commit, or its timestamp cannot be read. One without a

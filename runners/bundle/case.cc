@@ -15,7 +15,8 @@ Record RecordOf(const BundleGeneration& generation) {
           .target = generation.target,
           .fingerprint = generation.fingerprint,
           .binary_hash = generation.binary_hash,
-          .compiler = generation.compiler};
+          .compiler = generation.compiler,
+          .code_hash = generation.code_hash};
 }
 
 }  // namespace

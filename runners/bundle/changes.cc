@@ -22,7 +22,8 @@ Json HashFiles(const std::filesystem::path& folder, const std::vector<std::strin
   return hashes;
 }
 
-Json Essence(const Case& subject) {
+// Bundles of earlier releases have no hash of their code alone.
+Json Essence(const Case& subject, bool by_code) {
   const BundleGeneration& generation = *subject.generation;
   const Executable& executable = generation.program->executable;
   const auto hash_of = [&](const std::string& file) {
@@ -36,8 +37,8 @@ Json Essence(const Case& subject) {
   }
   std::vector<Launch> launches = executable.launches;
   for (Launch& launch : launches) launch.sources.clear();
-  return {{"binary",
-           generation.binary_hash.empty() ? hash_of(executable.binary) : generation.binary_hash},
+  const std::string& hash = by_code ? generation.code_hash : generation.binary_hash;
+  return {{"binary", hash.empty() ? hash_of(executable.binary) : hash},
           {"buffers", buffers},
           {"launches", launches},
           {"repeat_count", generation.program->repeat_count},
@@ -56,7 +57,9 @@ bool MeasuresTheSame(const Case& before, const Case& after) {
     const absl::StatusOr<std::string> content = ReadFile(*after.folder / new_file);
     return content.ok() && ReadFile(*before.folder / old_file, std::ssize(*content)) == content;
   };
-  return Essence(before) == Essence(after) &&
+  const bool by_code =
+      !before.generation->code_hash.empty() && !after.generation->code_hash.empty();
+  return Essence(before, by_code) == Essence(after, by_code) &&
          std::ranges::equal(before.run->input.files, after.run->input.files, same_content) &&
          std::ranges::equal(before.run->input.expected, after.run->input.expected, same_content);
 }

@@ -3,6 +3,7 @@ gridmark_test(results
     by_model_test.cc
     card_offsets_test.cc
     change_points_test.cc
+    code_hash_test.cc
     compare_output_test.cc
     compare_test.cc
     history_store_test.cc

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "results/statistics.h"
 
@@ -21,18 +22,75 @@ std::map<std::string, double> KernelTimes(const Outcome& outcome) {
   return times;
 }
 
+// For each new name, the position of its partner among the old. Names that repeat pair in their
+// order. So do those left over, if there are as many on both sides: they were renamed.
+std::vector<std::optional<size_t>> PartnersByName(const std::vector<std::string>& base,
+                                                  const std::vector<std::string>& next) {
+  std::multimap<std::string, size_t> open;
+  for (size_t i = 0; i < base.size(); ++i) open.emplace(base[i], i);
+  std::vector<std::optional<size_t>> partners(next.size());
+  for (size_t i = 0; i < next.size(); ++i) {
+    const auto found = open.lower_bound(next[i]);
+    if (found != open.end() && found->first == next[i]) partners[i] = open.extract(found).mapped();
+  }
+  if (base.size() != next.size()) return partners;
+  std::set<size_t> left;
+  for (const auto& [name, position] : open) left.insert(position);
+  for (std::optional<size_t>& partner : partners) {
+    if (!partner) partner = left.extract(left.begin()).value();
+  }
+  return partners;
+}
+
+std::vector<std::optional<size_t>> PartnersOfKernels(const CompileStatistics& base,
+                                                     const CompileStatistics& next) {
+  const auto names = [](const CompileStatistics& statistics) {
+    std::vector<std::string> all(statistics.kernels.size());
+    std::ranges::transform(statistics.kernels, all.begin(), &KernelStatistics::name);
+    return all;
+  };
+  return PartnersByName(names(base), names(next));
+}
+
+// In the order of their first launches.
+std::vector<std::string> TimedKernels(const Outcome& outcome) {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Record* record : outcome.repeats) {
+    for (const KernelTime& kernel : record->kernels) {
+      if (seen.insert(kernel.name).second) names.push_back(kernel.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 std::optional<bool> BinaryChanged(const Record& base, const Record& next) {
+  if (!base.code_hash.empty() && !next.code_hash.empty()) return base.code_hash != next.code_hash;
   if (base.binary_hash.empty() || next.binary_hash.empty()) return std::nullopt;
   return base.binary_hash != next.binary_hash;
+}
+
+bool OnlyLaunchChanged(const Record& base, const Record& next) {
+  // The hash of the code comes before that of the launches.
+  const auto code = [](const Record& record) {
+    return record.code_hash.substr(0, record.code_hash.find('-'));
+  };
+  return base.code_hash != next.code_hash && code(base) == code(next);
 }
 
 std::vector<Difference> KernelTimeDifferences(const Outcome& base, const Outcome& next) {
   std::map<std::string, double> before = KernelTimes(base);
   std::map<std::string, double> after = KernelTimes(next);
   if (before.empty() || after.empty()) return {};
-  for (const auto& [name, time] : after) before.try_emplace(name, 0);
+  const std::vector<std::string> old_names = TimedKernels(base);
+  const std::vector<std::string> new_names = TimedKernels(next);
+  const std::vector<std::optional<size_t>> partners = PartnersByName(old_names, new_names);
+  for (size_t i = 0; i < new_names.size(); ++i) {
+    const double time = partners[i] ? before.extract(old_names[*partners[i]]).mapped() : 0;
+    before[new_names[i]] = time;
+  }
   std::vector<Difference> differences;
   differences.reserve(before.size());
   for (const auto& [name, time] : before)
@@ -59,20 +117,42 @@ std::vector<Difference> CompileDifferences(const CompileStatistics& base,
   };
   add("binary_bytes", "", base.binary_bytes, next.binary_bytes);
   add("kernel_count", "", base.kernels.size(), next.kernels.size());
-  std::map<std::string, const KernelStatistics*> old_kernels;
-  for (const KernelStatistics& kernel : base.kernels) old_kernels[kernel.name] = &kernel;
-  for (const KernelStatistics& after : next.kernels) {
-    const auto found = old_kernels.find(after.name);
-    if (found == old_kernels.end()) {
+  const std::vector<std::optional<size_t>> partners = PartnersOfKernels(base, next);
+  for (size_t i = 0; i < partners.size(); ++i) {
+    const KernelStatistics& after = next.kernels[i];
+    if (!partners[i]) {
       add("spill_bytes", after.name, 0, after.spill_bytes);
       continue;
     }
-    const KernelStatistics& before = *found->second;
+    const KernelStatistics& before = base.kernels[*partners[i]];
     add("registers", after.name, before.registers, after.registers);
     add("spill_bytes", after.name, before.spill_bytes, after.spill_bytes);
     add("shared_bytes", after.name, before.shared_bytes, after.shared_bytes);
   }
   return differences;
+}
+
+std::vector<Difference> CompileDifferences(const Record& base, const Record& next) {
+  CompileStatistics after = *next.compile;
+  const bool is_earlier =
+      base.code_hash.empty() && (!next.code_hash.empty() || BinaryChanged(base, next) == false) &&
+      std::ranges::count(base.compile->kernels, 0, &KernelStatistics::scalar_spill_bytes) ==
+          std::ssize(base.compile->kernels);
+  for (KernelStatistics& kernel : after.kernels)
+    kernel.spill_bytes -= is_earlier ? kernel.scalar_spill_bytes : 0;
+  return CompileDifferences(*base.compile, after);
+}
+
+std::string ScheduleChange(const CompileStatistics& base, const CompileStatistics& next,
+                           const std::string& kernel) {
+  const std::vector<std::optional<size_t>> partners = PartnersOfKernels(base, next);
+  for (size_t i = 0; i < partners.size(); ++i) {
+    if (!partners[i] || (!kernel.empty() && next.kernels[i].name != kernel)) continue;
+    const std::string& before = base.kernels[*partners[i]].schedule;
+    const std::string& after = next.kernels[i].schedule;
+    if (!before.empty() && !after.empty() && before != after) return before + " -> " + after;
+  }
+  return "";
 }
 
 }  // namespace gridmark

@@ -9,10 +9,15 @@
 
 namespace gridmark {
 
-// Nothing unless both records name their binary.
+// Whether the code or its launch did. Nothing unless both records name their binary. With a record
+// of an earlier release, a debug line counts too.
 std::optional<bool> BinaryChanged(const Record& base, const Record& next);
 
-// Each kernel's median time over the repeats, the largest change first. Empty unless both sides
+// Whether it is known that the code is the same, and its launch is not.
+bool OnlyLaunchChanged(const Record& base, const Record& next);
+
+// Each kernel's median time over the repeats, the largest change first. A renamed one is under its
+// new name. Empty unless both sides
 // have kernel times.
 std::vector<Difference> KernelTimeDifferences(const Outcome& base, const Outcome& next);
 
@@ -23,5 +28,14 @@ std::string MovedKernel(const std::vector<Difference>& differences, bool slower)
 // those that are new.
 std::vector<Difference> CompileDifferences(const CompileStatistics& base,
                                            const CompileStatistics& next);
+
+// The same for two compile records, of which the base may be of a release that left out AMD's
+// scalar spills.
+std::vector<Difference> CompileDifferences(const Record& base, const Record& next);
+
+// "A -> B" for the kernel of that name in `next`, or for the first whose schedule changed if it is
+// empty. Empty if there is no change.
+std::string ScheduleChange(const CompileStatistics& base, const CompileStatistics& next,
+                           const std::string& kernel);
 
 }  // namespace gridmark

@@ -27,6 +27,9 @@ std::pair<Verdict, std::string> VerdictByStatus(const Record* base, const Record
   const bool passed = WasTried(base) && !IsFailure(base->status);
   if (passed && next != nullptr && next->skip_reason == kSkipTooLarge)
     return {Verdict::kFailed, "it no longer fits: " + next->error};
+  if (next != nullptr && !WasTried(next) && WasTried(base) &&
+      base->status == RecordStatus::kCompileError)
+    return {Verdict::kUnsure, "compiles now, but did not run; the base had a " + StatusText(*base)};
   if (!WasTried(next)) return {Verdict::kRemoved, next == nullptr ? "" : StatusText(*next)};
   const bool fails = IsFailure(next->status);
   if (!WasTried(base))

@@ -130,9 +130,12 @@ std::string Explanation(const CaseComparison& result) {
       }
     }
     if (!shown.empty()) parts.push_back(DescribeDifferences(shown));
+    if (!result.schedules.empty()) parts.push_back("schedule " + Shorten(result.schedules, 200));
   }
   if (result.ratio && result.binary_changed && result.verdict != Verdict::kSame) {
-    parts.emplace_back(*result.binary_changed ? "binary changed" : "same binary");
+    parts.emplace_back(result.only_launch_changed ? "same code, another launch"
+                       : *result.binary_changed   ? "binary changed"
+                                                  : "same binary");
   }
   return absl::StrJoin(parts, "; ");
 }
@@ -141,13 +144,6 @@ std::string DescribeDifferences(const std::vector<Difference>& differences) {
   std::vector<std::string> parts(differences.size());
   std::ranges::transform(differences, parts.begin(), Describe);
   return ListSome(parts, 6);
-}
-
-std::string Shorten(absl::string_view text, size_t max_bytes) {
-  size_t end = std::min({text.find('\n'), text.size(), max_bytes});
-  if (end == text.size()) return std::string(text);
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  return absl::StrCat(text.substr(0, end), "...");
 }
 
 }  // namespace gridmark

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "results/compare/compare.h"
+#include "results/markdown.h"
 
 namespace gridmark {
 
@@ -29,8 +30,5 @@ std::string Explanation(const CaseComparison& result);
 
 // "binary size 1.00 KiB -> 2.00 KiB, gemm registers 96 -> 128"
 std::string DescribeDifferences(const std::vector<Difference>& differences);
-
-// The first line of `text`, cut to about `max_bytes` at the end of a character.
-std::string Shorten(absl::string_view text, size_t max_bytes);
 
 }  // namespace gridmark

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "results/internal/markdown.h"
+#include "results/markdown.h"
 #include "support/units.h"
 
 namespace gridmark {

@@ -191,7 +191,10 @@ void AddCountFindings(const Series& series, ChangeMetric metric, double min_step
     if (CountOf(point, metric) < 0) continue;
     if (after_anchor == nullptr) after_anchor = &point;
     bool is_anchor = true;
-    if (previous != nullptr && differ(previous, &point)) {
+    if (previous != nullptr && point.code != 0 && point.code == previous->code &&
+        metric == ChangeMetric::kSpills) {
+      // Only the way of counting can have changed: the first release left out scalar spills.
+    } else if (previous != nullptr && differ(previous, &point)) {
       add(previous, &point, &point);
     } else if (anchor != nullptr && differ(anchor, &point)) {
       add(anchor, after_anchor, &point);

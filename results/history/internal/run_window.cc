@@ -189,7 +189,8 @@ RunPlace PlaceOf(const History& history, const Record& record) {
     return static_cast<int>(std::ranges::find(list, name) - list.begin());
   };
   return {index(history.setups, SetupOf(record)), index(history.cards, record.device.uuid),
-          index(history.drivers, record.driver), CodeOf(record), OtherProcesses(record) > 0};
+          index(history.drivers, record.driver), CodeIn(history, record),
+          OtherProcesses(record) > 0};
 }
 
 SeriesWindow WindowOfRun(const Series& series, int end, const RunPlace& run,

@@ -83,6 +83,21 @@ EntryWriter::SeriesRow& EntryWriter::SeriesOf(const HistoryEntry& entry) {
   return row;
 }
 
+// The table has History::first_binaries. A file gets it when it first needs it, and an earlier
+// release passes over it.
+uint32_t EntryWriter::CodeOfEntry(const HistoryEntry& entry) {
+  if (entry.code_key == 0) return entry.point.code;
+  if (!insert_binary_) {
+    ExecuteOnce(database_,
+                "CREATE TABLE IF NOT EXISTS first_binaries (key INTEGER PRIMARY KEY, code INTEGER "
+                "NOT NULL)");
+    insert_binary_.emplace(database_,
+                           "INSERT INTO first_binaries VALUES (?, ?) ON CONFLICT (key) DO UPDATE "
+                           "SET code = code RETURNING code");
+  }
+  return IntegerFrom(*insert_binary_, entry.code_key, int64_t{entry.point.code});
+}
+
 int EntryWriter::LabelKey(const std::string& name) {
   const auto [place, is_new] = labels_.try_emplace(name);
   if (is_new) {
@@ -112,7 +127,7 @@ void EntryWriter::Write(int64_t commit_key, int64_t run, Entries entries) {
       std::tie(series.name, series.device, series.named_us) =
           std::tie(entry->name, entry->device, entry->time);
     }
-    const uint32_t code = entry->point.code;
+    const uint32_t code = CodeOfEntry(*entry);
     records.push_back(
         {entry->json, series.key, code, std::exchange(series.last_code, code) == code});
   }
@@ -122,6 +137,7 @@ void EntryWriter::Write(int64_t commit_key, int64_t run, Entries entries) {
     const HistoryEntry& entry = *entries[i];
     PointRow row = {records[i].series, entry.time, entry.point};
     row.point.record = keys[i];
+    row.point.code = records[i].code;
     row.point.setup = LabelKey(entry.setup);
     row.point.card = LabelKey(entry.card);
     row.point.driver = LabelKey(entry.driver);

@@ -46,6 +46,7 @@ class EntryWriter {
   using Entries = std::vector<const HistoryEntry*>;
 
   SeriesRow& SeriesOf(const HistoryEntry& entry);
+  uint32_t CodeOfEntry(const HistoryEntry& entry);
   int LabelKey(const std::string& name);
   int64_t InsertIntoCommit(Entries entries);
   void Write(int64_t commit_key, int64_t run, Entries entries);
@@ -55,6 +56,7 @@ class EntryWriter {
   PointTable points_;
   SQLite::Statement select_series_;
   SQLite::Statement insert_series_;
+  std::optional<SQLite::Statement> insert_binary_;
   // By ID, for runs and for compilations.
   std::array<absl::node_hash_map<std::string, SeriesRow>, 2> series_;
   absl::flat_hash_map<std::string, int> labels_ = {{"", 0}};

@@ -81,6 +81,10 @@ class HistoryBuilder {
           {row.getColumn(0).getString(), row.getColumn(1).getString(), row.getColumn(2).getString(),
            static_cast<ChangeState>(row.getColumn(3).getInt()), row.getColumn(4).getString()});
     }
+    if (!database.tableExists("first_binaries")) return;
+    for (SQLite::Statement row(database, "SELECT key, code FROM first_binaries");
+         row.executeStep();)
+      history_.first_binaries.emplace(row.getColumn(0).getInt64(), row.getColumn(1).getUInt());
   }
 
   const std::vector<Commit>& commits() const { return history_.commits; }

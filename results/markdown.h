@@ -8,6 +8,9 @@
 
 namespace gridmark {
 
+// The first line of `text`, cut to about `max_bytes` at the end of a character.
+std::string Shorten(absl::string_view text, size_t max_bytes);
+
 // A code span, in which GitHub makes nothing of HTML, links, mentions or emphasis. It holds the
 // first line of `raw`, or the start of a long one.
 std::string MarkdownCode(absl::string_view raw, bool in_table = true);

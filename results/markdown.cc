@@ -1,13 +1,19 @@
-#include "results/internal/markdown.h"
+#include "results/markdown.h"
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "results/compare/internal/wording.h"
 
 namespace gridmark {
+
+std::string Shorten(absl::string_view text, size_t max_bytes) {
+  size_t end = std::min({text.find('\n'), text.size(), max_bytes});
+  if (end == text.size()) return std::string(text);
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
+  return absl::StrCat(text.substr(0, end), "...");
+}
 
 std::string MarkdownCode(absl::string_view raw, bool in_table) {
   if (raw.empty()) return "";
