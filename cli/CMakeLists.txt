@@ -21,8 +21,10 @@ gridmark_library(cli
 
 add_executable(gridmark
   ab_command.cc
+  bisect_code.cc
   bisect_command.cc
   check_command.cc
+  code_flags.cc
   compare_command.cc
   compare_sides.cc
   compile_command.cc
@@ -32,6 +34,7 @@ add_executable(gridmark
   convert_command.cc
   devices_command.cc
   devices_detect_command.cc
+  diff_command.cc
   doctor_command.cc
   estimate_command.cc
   explain_command.cc

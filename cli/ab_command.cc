@@ -35,6 +35,18 @@ std::vector<std::string> WarningsOfSides(const Bundle& base, const Bundle& next)
   return warnings;
 }
 
+// A case that only the new side compiles is no regression, but it was not compared either.
+void ShowFailuresOfBase(const Bundle& base, Comparison& comparison) {
+  bool has_any_program = false;
+  for (const BundleGeneration& generation : base.manifest.generations) {
+    has_any_program |= generation.program.has_value();
+    if (!generation.program)
+      comparison.warnings.push_back(
+          absl::StrCat("the base side does not compile ", generation.name, ": ", generation.error));
+  }
+  if (!has_any_program) comparison.problems.emplace_back("the base side compiles nothing");
+}
+
 ExitCode ReportBundles(const AbFlags& flags, const Bundle& base, const Bundle& next) {
   const std::string errors = CompileErrors(base.manifest) + CompileErrors(next.manifest);
   std::cerr << errors;
@@ -73,6 +85,7 @@ absl::StatusOr<ExitCode> Ab(const AbFlags& flags) {
   std::string diffs;
   for (const KernelChange& change : changes) diffs += change.diff;
   GM_RETURN_IF_ERROR(WriteFileAtomically(folder / "assembly.diff", diffs));
+  ShowFailuresOfBase(base, comparison);
   PrintWarnings(comparison.warnings);
   comparison.warnings.insert(comparison.warnings.begin(), warnings.begin(), warnings.end());
   if (flags.contest.format == OutputFormat::kJson) {
@@ -96,18 +109,6 @@ absl::StatusOr<ExitCode> AbOfSuiteOrProgram(const CLI::App& command, AbFlags fla
   program.sides[1].build = flags.next.build;
   program.output = flags.output;
   return AbOfProgram(command, program);
-}
-
-void AddSideFlags(CLI::App& command, const std::string& name, Side& side) {
-  command
-      .add_option("--" + name, side.build,
-                  absl::StrCat("The ", name, " side: ", kBuildHelp, " (default: as declared)"))
-      ->type_name("BUILD");
-  command.add_option("--" + name + "-flag", side.flags, "A flag to add for that side's compiler")
-      ->type_name("FLAG")
-      ->allow_extra_args(false);
-  command.add_option("--" + name + "-options", side.options, "Options to set on that side")
-      ->type_name("KEY=VALUE,...");
 }
 
 }  // namespace

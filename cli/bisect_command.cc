@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "cli/bisect_code.h"
 #include "cli/commands.h"
 #include "cli/contest_flags.h"
 #include "experiments/bisection.h"
@@ -12,6 +13,7 @@ struct BisectFlags {
   BuildFlags builds;
   std::vector<std::string> build_command;
   ProgramFlags program;
+  std::string metric = "time";
 };
 
 absl::StatusOr<Bisection> StartBisection(const ContestFlags& flags,
@@ -39,6 +41,14 @@ ExitCode StepForGit(const BisectFlags& flags) {
 
 absl::StatusOr<ExitCode> BisectSuiteOrProgram(const CLI::App& command, BisectFlags flags) {
   std::vector<std::string>& words = flags.program.program.command;
+  if (flags.metric != "time") {
+    if (!flags.program.build_command.empty() || (!words.empty() && !flags.builds.IsStepOfGit()))
+      return BadInput(
+          "with --metric, the words after -- build the checkout, and so require --good");
+    flags.build_command.insert(flags.build_command.end(), words.begin(), words.end());
+    return BisectCode({flags.metric, flags.program.kernel, flags.build_command}, flags.contest,
+                      flags.builds);
+  }
   GM_ASSIGN_OR_RETURN(const bool is_program,
                       TakesProgram(command, flags.contest.suite.suite, words));
   if (is_program)
@@ -52,13 +62,15 @@ absl::StatusOr<ExitCode> BisectSuiteOrProgram(const CLI::App& command, BisectFla
 }  // namespace
 
 void AddBisectCommand(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("bisect", "Find the build or commit that slowed one run");
+  CLI::App& command = *app.add_subcommand(
+      "bisect", "Find the build or commit that slowed one run, or made code worse");
   const auto flags = std::make_shared<BisectFlags>();
   AddContestFlags(command, flags->contest);
   AddBuildFlags(command, flags->builds, kBuildHelp);
   command
       .add_option("COMMAND", flags->build_command, "After a suite and --: what builds the checkout")
       ->needs("--good");
+  AddMetricFlag(command, flags->metric);
   AddProgramBisectFlags(command, flags->program);
   SetAction(command, [&command, flags] { return BisectSuiteOrProgram(command, *flags); });
 }

@@ -10,6 +10,7 @@ void AddBisectCommand(CLI::App& app);
 void AddCompileCommand(CLI::App& app);
 void AddCompareCommand(CLI::App& app);
 void AddConvertCommand(CLI::App& app);
+void AddDiffCommand(CLI::App& app);
 void AddHistoryCommand(CLI::App& app);
 void AddHistoryChangesCommands(CLI::App& history);
 void AddHistoryUpkeepCommands(CLI::App& history);

@@ -30,8 +30,13 @@ ProgramFlags WithContestFlags(ProgramFlags program, const ContestFlags& flags) {
 }
 
 absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags) {
+  ContestFlags own = flags;
+  GM_RETURN_IF_ERROR(DefaultToPresentDevices(own.suite));
+  return LoadWorkloadForAnyDevice(own);
+}
+
+absl::StatusOr<Workload> LoadWorkloadForAnyDevice(const ContestFlags& flags) {
   SuiteFlags suite = flags.suite;
-  GM_RETURN_IF_ERROR(DefaultToPresentDevices(suite));
   Workload workload = {.compile = flags.compile};
   GM_ASSIGN_OR_RETURN(workload.suite, LoadSuite(suite));
   GM_ASSIGN_OR_RETURN(workload.matrix, SelectMatrix(workload.suite, suite));
@@ -43,6 +48,18 @@ absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags) {
     return SelectFromBundle(std::move(manifest), overrides);
   };
   return workload;
+}
+
+void AddSideFlags(CLI::App& command, const std::string& name, Side& side) {
+  command
+      .add_option("--" + name, side.build,
+                  absl::StrCat("The ", name, " side: ", kBuildHelp, " (default: as declared)"))
+      ->type_name("BUILD");
+  command.add_option("--" + name + "-flag", side.flags, "A flag to add for that side's compiler")
+      ->type_name("FLAG")
+      ->allow_extra_args(false);
+  command.add_option("--" + name + "-options", side.options, "Options to set on that side")
+      ->type_name("KEY=VALUE,...");
 }
 
 absl::StatusOr<Referee> RefereeOf(const ContestFlags& flags) {

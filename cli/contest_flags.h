@@ -27,7 +27,12 @@ void AddContestFlags(CLI::App& command, ContestFlags& flags);
 // `program`, with the flags that it shares with a suite.
 ProgramFlags WithContestFlags(ProgramFlags program, const ContestFlags& flags);
 
+// Adds --NAME, --NAME-flag and --NAME-options.
+void AddSideFlags(CLI::App& command, const std::string& name, Side& side);
+
+// A model file that names no device gets those of this host, or else the targets of `compile`.
 absl::StatusOr<Workload> LoadWorkload(const ContestFlags& flags);
+absl::StatusOr<Workload> LoadWorkloadForAnyDevice(const ContestFlags& flags);
 absl::StatusOr<Referee> RefereeOf(const ContestFlags& flags);
 
 }  // namespace gridmark

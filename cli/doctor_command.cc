@@ -2,6 +2,8 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "codegen/binary/cuda_tools.h"
+#include "codegen/binary/decoder.h"
 #include "codegen/converters.h"
 #include "runners/drivers/installation.h"
 #include "support/json.h"
@@ -21,6 +23,14 @@ std::vector<Component> Survey() {
                               ? absl::StrCat(converter->description, ": ", converter->program)
                               : std::string(converter.status().message())});
   }
+  for (const auto& [tool, name] : {std::pair(codegen::CudaTool::kNvdisasm, "nvdisasm"),
+                                   std::pair(codegen::CudaTool::kCuobjdump, "cuobjdump")}) {
+    const absl::StatusOr<std::filesystem::path> path = FindCudaTool(tool);
+    components.push_back(
+        {name, path.ok(), path.ok() ? path->string() : std::string(path.status().message())});
+  }
+  components.push_back(
+      {"disassembler for AMD and CPUs", true, "built in: " + codegen::Decoder::Version()});
   return components;
 }
 

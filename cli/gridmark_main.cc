@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
   gridmark::AddReportCommand(app);
   gridmark::AddConvertCommand(app);
   gridmark::AddAbCommand(app);
+  gridmark::AddDiffCommand(app);
   gridmark::AddBisectCommand(app);
   gridmark::AddTuneCommand(app);
   gridmark::AddTuningCommand(app);

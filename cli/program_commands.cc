@@ -41,10 +41,11 @@ bool NamesSuite(const std::string& word) {
 
 bool ServesPrograms(const CLI::Option& option) {
   static const std::set<std::string> kShared = {
-      "--bad",         "--base",         "--budget",           "--builds",
-      "--builds-from", "--device-specs", "--false-alarm-rate", "--format",
-      "--good",        "--gpu",          "--min-effect",       "--new",
-      "--output",      "--require",      "--rounds",           "--test"};
+      "--bad",         "--base",   "--budget",       "--builds",
+      "--builds-from", "--metric", "--device-specs", "--false-alarm-rate",
+      "--format",      "--good",   "--gpu",          "--min-effect",
+      "--new",         "--output", "--require",      "--rounds",
+      "--test"};
   return option.get_group() == kProgramGroup || kShared.contains(option.get_name());
 }
 

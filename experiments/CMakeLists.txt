@@ -4,13 +4,35 @@ gridmark_library(contest
   DEPS gridmark_results gridmark_runners gridmark_trace
   PRIVATE_DEPS "${GRIDMARK_RE2}")
 
+# What can be read from machine code, with no device.
+gridmark_library(code
+  SOURCES
+    code/assess_kernel.cc
+    code/bundle_code.cc
+    code/classify.cc
+    code/code_bisection.cc
+    code/code_diff.cc
+    code/code_side.cc
+    code/diff_json.cc
+    code/diff_text.cc
+    code/disassemble.cc
+    code/hot_loop.cc
+    code/instruction.cc
+    code/kernel_profile.cc
+    code/occupancy.cc
+    code/pair_kernels.cc
+    code/sass_reader.cc
+    code/triton_cache.cc
+  DEPS gridmark_codegen_tools gridmark_contest
+  PRIVATE_DEPS "${GRIDMARK_RE2}")
+target_compile_options(gridmark_code PRIVATE -O1)
+
 gridmark_library(experiments
   SOURCES
     bisection.cc
     build_side.cc
     code_changes.cc
-    disassemble.cc
     side_tools.cc
-  DEPS gridmark_codegen gridmark_contest gridmark_suites
+  DEPS gridmark_code gridmark_codegen gridmark_contest gridmark_suites
   PRIVATE_DEPS "${GRIDMARK_RE2}")
 target_compile_options(gridmark_experiments PRIVATE -O1)

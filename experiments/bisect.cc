@@ -124,18 +124,37 @@ absl::StatusOr<Assessment> Referee::Assess(const Bundle& build, const Bundle& go
   return Assessment{Quality::kUntestable, std::string(assessment.status().message())};
 }
 
+Quality RecordStep(const std::string& build, const Assessment& step,
+                   std::vector<BisectionResult::Step>& steps) {
+  std::cerr << build << ": " << QualityName(step.quality) << ", " << step.reason << "\n";
+  steps.push_back({build, step});
+  return step.quality;
+}
+
+Json StepsJson(const std::vector<BisectionResult::Step>& steps) {
+  Json json = Json::array();
+  for (const auto& [build, assessment] : steps) {
+    json.push_back({{"build", build},
+                    {"result", std::string(QualityName(assessment.quality))},
+                    {"reason", assessment.reason}});
+  }
+  return json;
+}
+
+std::optional<Assessment> BuildCheckout(const std::vector<std::string>& command) {
+  if (command.empty()) return std::nullopt;
+  const absl::Status built = RunLimitedTool(AsFromShell(command)).status();
+  if (built.ok()) return std::nullopt;
+  return Assessment{Quality::kUntestable, std::string(built.message())};
+}
+
 Json BisectionResult::ToJson() const {
   Json json = {{"id", overall.id},
                {"name", overall.name},
                {"verdict", std::string(VerdictName(overall.verdict))},
                {"ratio", overall.ratio->value}};
   if (!HasRegression()) return json;
-  json["steps"] = Json::array();
-  for (const auto& [build, assessment] : steps) {
-    json["steps"].push_back({{"build", build},
-                             {"result", std::string(QualityName(assessment.quality))},
-                             {"reason", assessment.reason}});
-  }
+  json["steps"] = StepsJson(steps);
   json.update({{"last_good", last_good},
                {"first_bad", suspects.back()},
                {"suspects", suspects},
@@ -176,9 +195,7 @@ absl::StatusOr<BisectionResult> SearchBuilds(const std::vector<std::string>& bui
 
   const auto assess = [&](size_t i) -> absl::StatusOr<Quality> {
     GM_ASSIGN_OR_RETURN(const Assessment step, judges.assess(i, result.overall.ratio->value));
-    std::cerr << builds[i] << ": " << QualityName(step.quality) << ", " << step.reason << "\n";
-    result.steps.push_back({builds[i], step});
-    return step.quality;
+    return RecordStep(builds[i], step, result.steps);
   };
   GM_ASSIGN_OR_RETURN(const Boundary boundary, FindBoundary(builds.size(), assess));
   GM_ASSIGN_OR_RETURN(result.culprit,
@@ -195,10 +212,7 @@ absl::StatusOr<Assessment> AssessMiddleBuild(const std::vector<std::string>& bui
   GM_ASSIGN_OR_RETURN(const CaseComparison overall, CompareAndTell(builds, judges, 0, 2));
   if (overall.verdict != Verdict::kRegressed)
     return BadInput("there is no regression to find from --good to --bad");
-  if (!build_command.empty()) {
-    const absl::Status built = RunLimitedTool(AsFromShell(build_command)).status();
-    if (!built.ok()) return Assessment{Quality::kUntestable, std::string(built.message())};
-  }
+  if (std::optional<Assessment> failure = BuildCheckout(build_command)) return *failure;
   return judges.assess(1, overall.ratio->value);
 }
 

@@ -71,6 +71,16 @@ struct BisectionResult {
   std::string Describe() const;
 };
 
+// Prints a build's verdict to standard error, adds it to `steps`, and returns its quality.
+Quality RecordStep(const std::string& build, const Assessment& step,
+                   std::vector<BisectionResult::Step>& steps);
+
+Json StepsJson(const std::vector<BisectionResult::Step>& steps);
+
+// Runs the command that builds a checkout, if there is one. Returns why it is untestable if that
+// fails.
+std::optional<Assessment> BuildCheckout(const std::vector<std::string>& command);
+
 // One build on each line. Blank lines and those that start with # are left out.
 absl::StatusOr<std::vector<std::string>> ReadBuildList(const std::filesystem::path& path);
 

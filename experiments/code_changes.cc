@@ -1,124 +1,112 @@
 #include "experiments/code_changes.h"
 
 #include <algorithm>
-#include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "experiments/disassemble.h"
-#include "runners/bundle/case.h"
-#include "support/file.h"
 #include "support/json.h"
-#include "support/subprocess.h"
+#include "support/spelling.h"
+#include "support/units.h"
 
 namespace gridmark {
 namespace {
 
 constexpr size_t kShownKernels = 5;
 constexpr size_t kShownOpcodes = 10;
+constexpr size_t kShownSources = 6;
 
-struct Kernel {
-  KernelListing listing;
-  KernelStatistics statistics;
-};
-
-// Without its code, a kernel still has its statistics.
-std::vector<Kernel> KernelsOf(const Bundle& bundle, const BundleGeneration& generation,
-                              std::set<std::string>& warnings) {
-  std::vector<KernelStatistics> statistics = generation.statistics.kernels;
-  std::vector<Kernel> kernels;
-  absl::StatusOr<std::vector<KernelListing>> listings = Disassemble(bundle.folder, generation);
-  if (!listings.ok()) {
-    warnings.insert(absl::StrCat("some assembly cannot be shown: ", listings.status().message()));
-    for (const KernelStatistics& kernel : statistics)
-      kernels.push_back({{.name = kernel.name}, kernel});
-    return kernels;
+// Both bundles, with only the generations that compiled on both sides to other binaries.
+std::array<Bundle, 2> OnlyChanged(const Bundle& base, const Bundle& next) {
+  std::map<std::string, const BundleGeneration*> earlier;
+  for (const BundleGeneration& generation : base.manifest.generations)
+    earlier[generation.id] = &generation;
+  std::array<Bundle, 2> changed = {Bundle{base.folder, {.runs = base.manifest.runs}},
+                                   Bundle{next.folder, {.runs = next.manifest.runs}}};
+  for (const BundleGeneration& after : next.manifest.generations) {
+    const BundleGeneration* before = earlier[after.id];
+    if (before == nullptr || !before->program || !after.program ||
+        before->binary_hash == after.binary_hash)
+      continue;
+    changed[0].manifest.generations.push_back(*before);
+    changed[1].manifest.generations.push_back(after);
   }
-  for (KernelListing& listing : *listings) {
-    const auto found = std::ranges::find(statistics, listing.name, &KernelStatistics::name);
-    kernels.push_back(
-        {std::move(listing), found == statistics.end() ? KernelStatistics() : *found});
-    if (found != statistics.end()) statistics.erase(found);
-  }
-  return kernels;
+  return changed;
 }
 
-std::vector<std::array<Kernel, 2>> Pair(std::vector<Kernel> base, std::vector<Kernel> next) {
-  std::vector<std::array<Kernel, 2>> pairs;
-  std::vector<Kernel> unmatched;
-  for (Kernel& kernel : next) {
-    const auto partner = std::ranges::find(base, kernel.listing.name,
-                                           [](const Kernel& k) { return k.listing.name; });
-    if (partner == base.end()) {
-      unmatched.push_back(std::move(kernel));
-    } else {
-      pairs.push_back({std::move(*partner), std::move(kernel)});
-      base.erase(partner);
-    }
+// A side that lacks the kernel has none of anything.
+std::vector<CountChange> TotalsOf(const KernelDiff& kernel) {
+  std::vector<CountChange> totals;
+  for (const char* name : {"registers", "spill_bytes", "shared_bytes", "instructions"}) {
+    const KernelMetric& metric = *FindKernelMetric(name);
+    const auto count = [&](const KernelProfile* side) {
+      const bool is_always_given = side == nullptr || absl::string_view(name) != "instructions";
+      const std::optional<int64_t> known = side == nullptr ? std::nullopt : metric.of(*side);
+      return known || !is_always_given ? known : 0;
+    };
+    const std::optional<int64_t> before = count(kernel.base.get());
+    const std::optional<int64_t> after = count(kernel.next.get());
+    if (before && after) totals.push_back({name, *before, *after});
   }
-  base.resize(std::max(base.size(), unmatched.size()));
-  unmatched.resize(base.size());
-  for (size_t i = 0; i < base.size(); ++i)
-    pairs.push_back({std::move(base[i]), std::move(unmatched[i])});
-  return pairs;
+  return totals;
 }
 
-absl::StatusOr<std::string> Diff(const std::array<Kernel, 2>& pair, const std::string& generation) {
-  GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());
-  std::vector<std::string> command = {"diff", "-U2"};
-  for (const int side : {0, 1}) {
-    const char* name = side == 0 ? "base" : "new";
-    const std::vector<std::string>& lines = pair[side].listing.lines;
-    GM_RETURN_IF_ERROR(WriteFileAtomically(
-        scratch.path() / name, absl::StrJoin(lines, "\n") + (lines.empty() ? "" : "\n")));
-    command.insert(command.end(),
-                   {"--label", absl::StrCat(name, " ", generation, ": ", pair[side].listing.name),
-                    scratch.path() / name});
-  }
-  GM_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(command));
-  return result.out;
-}
-
-KernelChange Describe(const std::array<Kernel, 2>& pair) {
-  const auto& [a, b] = pair;
-  KernelChange change = {.kernel = b.listing.name.empty() ? a.listing.name : b.listing.name};
+std::vector<CountChange> OpcodeChanges(const KernelDiff& kernel) {
   std::map<std::string, CountChange> mix;
-  CountChange instructions = {.name = "instructions"};
-  for (const auto [kernel, count] :
-       {std::pair(&a, &CountChange::before), std::pair(&b, &CountChange::after)}) {
-    for (const std::string& line : kernel->listing.lines) {
-      const std::string opcode = OpcodeOf(line);
-      if (opcode.empty()) continue;
-      ++(mix[opcode].*count);
-      ++(instructions.*count);
-    }
+  for (const auto& [side, count] : {std::pair(kernel.base.get(), &CountChange::before),
+                                    std::pair(kernel.next.get(), &CountChange::after)}) {
+    if (side == nullptr) continue;
+    if (!side->listing) return {};
+    for (const Instruction& instruction : *side->listing) ++(mix[instruction->opcode].*count);
   }
+  std::vector<CountChange> changes;
   for (const auto& [opcode, count] : mix) {
-    if (count.before != count.after)
-      change.instruction_mix.push_back({opcode, count.before, count.after});
+    if (count.before != count.after) changes.push_back({opcode, count.before, count.after});
   }
-  std::ranges::sort(change.instruction_mix, {}, [](const CountChange& count) {
+  std::ranges::sort(changes, {}, [](const CountChange& count) {
     return std::pair(-std::abs(count.after - count.before), count.name);
   });
-  change.totals = {{"registers", a.statistics.registers, b.statistics.registers},
-                   {"spill_bytes", a.statistics.spill_bytes, b.statistics.spill_bytes},
-                   {"shared_bytes", a.statistics.shared_bytes, b.statistics.shared_bytes},
-                   instructions};
-  return change;
+  return changes;
 }
 
-// The generations of the cases in order, and then those that no device here runs.
-std::vector<const BundleGeneration*> ByUrgency(const Bundle& bundle, const Comparison& comparison) {
-  std::map<std::string, const BundleGeneration*> of_run;
-  for (const Case& subject : CasesOf(bundle)) of_run[subject.run->id] = subject.generation;
-  std::vector<const BundleGeneration*> order;
-  std::set<const BundleGeneration*> seen;
-  const auto add = [&](const BundleGeneration* generation) {
-    if (generation != nullptr && seen.insert(generation).second) order.push_back(generation);
+std::optional<Difference> TimeIn(const CaseComparison& result, const KernelDiff& kernel) {
+  const auto find = [&](const KernelProfile* side) -> const Difference* {
+    const auto found = std::ranges::find_if(result.differences, [&](const Difference& one) {
+      return side != nullptr && one.metric == "time_ns" && one.kernel == side->machine.name;
+    });
+    return found == result.differences.end() ? nullptr : &*found;
   };
-  for (const CaseComparison& result : comparison.cases) add(of_run[result.id]);
-  for (const BundleGeneration& generation : bundle.manifest.generations) add(&generation);
-  return order;
+  const Difference* after = find(kernel.next.get());
+  const Difference* before = find(kernel.base.get());
+  // A comparison that has paired a renamed kernel too has it under its new name.
+  if (before == nullptr && kernel.base != nullptr) before = after;
+  if (before == nullptr && after == nullptr) return std::nullopt;
+  return Difference{"time_ns", kernel.newest().machine.name, before != nullptr ? before->before : 0,
+                    after != nullptr ? after->after : 0};
+}
+
+// Also gives them their times.
+void OrderByTimeLost(const Bundle& next, const Comparison& comparison,
+                     std::vector<KernelChange>& changes) {
+  std::map<std::string, std::string> generation_of;
+  for (const BundleRun& run : next.manifest.runs) generation_of[run.id] = run.generation_id;
+  std::map<std::string, size_t> urgency;  // The position of each generation's first case.
+  for (size_t i = 0; i < comparison.cases.size(); ++i)
+    urgency.emplace(generation_of[comparison.cases[i].id], i);
+  const auto place_of = [&](const KernelChange& change) {
+    return urgency.try_emplace(change.code.newest().group_id, SIZE_MAX).first->second;
+  };
+  for (KernelChange& change : changes) {
+    if (const size_t place = place_of(change); place != SIZE_MAX)
+      change.time = TimeIn(comparison.cases[place], change.code);
+  }
+  std::ranges::sort(changes, {}, [&](const KernelChange& change) {
+    const size_t place = place_of(change);
+    const double lost = change.time ? change.time->after - change.time->before : 0;
+    const bool has_improved =
+        place != SIZE_MAX && comparison.cases[place].verdict == Verdict::kImproved;
+    return std::tuple(place, has_improved ? lost : -lost, change.code.rank);
+  });
 }
 
 std::string CountsText(absl::Span<const CountChange> counts) {
@@ -128,57 +116,64 @@ std::string CountsText(absl::Span<const CountChange> counts) {
   });
 }
 
+std::string ChangeText(const KernelChange& change, int diff_lines) {
+  const KernelDiff& code = change.code;
+  const KernelProfile& kernel = code.newest();
+  std::string text = absl::StrCat("\n", kernel.group, ": ", kernel.name);
+  if (!code.IsAffected()) {
+    absl::StrAppend(&text, " (", AssessmentName(code.assessment), ")");
+  } else if (code.base->name != kernel.name) {
+    absl::StrAppend(&text, " (was ", code.base->name, ")");
+  }
+  if (change.time)
+    absl::StrAppend(&text, ", ", FormatNanoseconds(change.time->before), " -> ",
+                    FormatNanoseconds(change.time->after));
+  text += "\n";
+  const auto add_line = [&](std::string line) {
+    std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+    absl::StrAppend(&text, "  ", line, "\n");
+  };
+  if (!kernel.sources.empty()) add_line("from " + ListSome(kernel.sources, kShownSources));
+  if (code.IsAffected() && !code.code_changed) add_line("the code is the same, but not the launch");
+  for (const CodeReason& reason : code.reasons)
+    add_line((reason.kind == "schedule" ? "schedule " : "") + reason.summary);
+  add_line(CountsText(change.totals));
+  if (const absl::Span<const CountChange> mix = change.instruction_mix; !mix.empty())
+    add_line(CountsText(mix.subspan(0, kShownOpcodes)) +
+             (mix.size() > kShownOpcodes ? ", ..." : ""));
+  const std::vector<absl::string_view> lines = absl::StrSplit(change.diff, '\n', absl::SkipEmpty());
+  const int header = 2;
+  for (int i = header; i < std::ssize(lines) && i < header + diff_lines; ++i)
+    add_line(absl::StrCat("  ", lines[i]));
+  if (const int64_t rest = std::ssize(lines) - header - diff_lines; rest > 0)
+    add_line(absl::StrCat("  (", rest, " more lines)"));
+  return text;
+}
+
 }  // namespace
 
 std::vector<KernelChange> FindKernelChanges(const Bundle& base, const Bundle& next,
                                             Comparison& comparison) {
-  std::map<std::string, const BundleGeneration*> earlier;
-  for (const BundleGeneration& generation : base.manifest.generations)
-    earlier[generation.id] = &generation;
+  const std::array<Bundle, 2> changed = OnlyChanged(base, next);
+  CodeDiff diff = DiffCode(CodeOfBundle(changed[0]), CodeOfBundle(changed[1]));
+  std::set<std::string> warnings(diff.warnings.begin(), diff.warnings.end());
   std::vector<KernelChange> changes;
-  std::set<std::string> warnings;
-  for (const BundleGeneration* after : ByUrgency(next, comparison)) {
-    const BundleGeneration* before = earlier[after->id];
-    if (before == nullptr || !before->program || !after->program ||
-        before->binary_hash == after->binary_hash)
-      continue;
-    for (const auto& pair :
-         Pair(KernelsOf(base, *before, warnings), KernelsOf(next, *after, warnings))) {
-      KernelChange change = Describe(pair);
-      const auto is_same = [](const CountChange& count) { return count.before == count.after; };
-      if (pair[0].listing.lines == pair[1].listing.lines &&
-          std::ranges::all_of(change.totals, is_same))
-        continue;
-      const absl::StatusOr<std::string> diff = Diff(pair, after->name);
-      if (!diff.ok()) warnings.emplace(diff.status().message());
-      change.generation = after->name;
-      change.diff = diff.value_or("");
-      changes.push_back(std::move(change));
-    }
+  for (const KernelDiff& kernel : diff.kernels) {
+    if (kernel.assessment == CodeAssessment::kSame) continue;
+    const absl::StatusOr<std::string> assembly = AssemblyDiff(kernel);
+    if (!assembly.ok()) warnings.emplace(assembly.status().message());
+    changes.push_back(
+        {kernel, std::nullopt, TotalsOf(kernel), OpcodeChanges(kernel), assembly.value_or("")});
   }
+  OrderByTimeLost(next, comparison, changes);
   comparison.warnings.insert(comparison.warnings.end(), warnings.begin(), warnings.end());
   return changes;
 }
 
 std::string KernelChangesText(const std::vector<KernelChange>& changes, int diff_lines) {
   std::string text;
-  for (const KernelChange& change : absl::MakeSpan(changes).subspan(0, kShownKernels)) {
-    absl::StrAppend(&text, "\n", change.generation, ": ", change.kernel, "\n  ",
-                    CountsText(change.totals), "\n");
-    if (!change.instruction_mix.empty()) {
-      absl::StrAppend(&text, "  ",
-                      CountsText(absl::MakeSpan(change.instruction_mix).subspan(0, kShownOpcodes)),
-                      change.instruction_mix.size() > kShownOpcodes ? ", ...\n" : "\n");
-    }
-    const std::vector<absl::string_view> lines =
-        absl::StrSplit(change.diff, '\n', absl::SkipEmpty());
-    const int header = 2;
-    for (int i = header; i < std::ssize(lines) && i < header + diff_lines; ++i)
-      absl::StrAppend(&text, "    ", lines[i], "\n");
-    if (const int64_t rest = std::ssize(lines) - header - diff_lines; rest > 0) {
-      absl::StrAppend(&text, "    (", rest, " more lines)\n");
-    }
-  }
+  for (const KernelChange& change : absl::MakeSpan(changes).subspan(0, kShownKernels))
+    text += ChangeText(change, diff_lines);
   if (changes.size() > kShownKernels)
     absl::StrAppend(&text, "\n", changes.size() - kShownKernels, " more kernels changed.\n");
   return text;
@@ -193,7 +188,14 @@ Json KernelChangesJson(const std::vector<KernelChange>& changes) {
   };
   Json json = Json::array();
   for (const KernelChange& change : changes) {
-    Json entry = {{"generation", change.generation}, {"kernel", change.kernel}};
+    const KernelProfile& kernel = change.code.newest();
+    Json entry = {{"generation", kernel.group},
+                  {"kernel", kernel.machine.name},
+                  {"assessment", std::string(AssessmentName(change.code.assessment))},
+                  {"reasons", ReasonsJson(change.code.reasons)},
+                  {"sources", kernel.sources}};
+    if (change.time)
+      entry["time_ns"] = {{"base", change.time->before}, {"new", change.time->after}};
     entry.update(counts(change.totals));
     entry.update({{"instruction_mix", counts(change.instruction_mix)}, {"diff", change.diff}});
     json.push_back(std::move(entry));

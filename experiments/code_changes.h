@@ -1,9 +1,8 @@
-// How the kernels of two bundles differ.
+// How the kernels differ that a paired run has timed.
 #pragma once
 
-#include "definitions/json_fwd.h"
+#include "experiments/code/diff_output.h"
 #include "results/compare/compare.h"
-#include "runners/bundle/bundle.h"
 
 namespace gridmark {
 
@@ -14,16 +13,17 @@ struct CountChange {
 };
 
 struct KernelChange {
-  std::string generation;
-  std::string kernel;
-  // "registers", "spill_bytes", "shared_bytes" and "instructions", changed or not.
+  KernelDiff code;
+  std::optional<Difference> time;  // Of all its launches in its case.
+  // "registers", "spill_bytes", "shared_bytes" and "instructions", changed or not, if they are
+  // known.
   std::vector<CountChange> totals;
   std::vector<CountChange> instruction_mix;  // The opcodes that changed, the largest change first.
   std::string diff;                          // Of the assembly, in the unified format.
 };
 
-// The changed kernels of the comparison's cases, the most urgent first. Kernels pair by name, and
-// those that are left over in order. Code that cannot be disassembled adds a warning.
+// The kernels that are not the same: those of the most urgent case first, and within a case by the
+// time that they lost, or gained if it improved. Code that cannot be disassembled adds a warning.
 std::vector<KernelChange> FindKernelChanges(const Bundle& base, const Bundle& next,
                                             Comparison& comparison);
 

@@ -207,3 +207,20 @@ def test_tuning_runs_the_pass_of_an_mlir_plugin():
     )
     gridmark("tune", "s.toml", "--candidates", "2", "--compile-only", "candidates")
     assert len(json.loads(Path("candidates/manifest.json").read_text())["runs"]) == 2
+
+
+def test_ab_shows_why_the_base_does_not_compile(suite):
+    result = gridmark("ab", suite, "--base", compiler("broken", 0), code=1)
+    assert "this build is broken" in result.stderr and "compiles nothing" in result.stdout
+    assert "removed" not in result.stdout
+
+
+def test_ab_orders_kernels_by_the_time_that_they_lost():
+    sides = ["--new-options", "tile_m=8,tile_n=16,tile_k=8", "--rounds", "1", "--budget", "0"]
+    model = ROOT / "docs/examples/dense_layer.mlir"
+    result = gridmark_json("ab", model, "--device", "cpu", *sides, code=None)
+    changes = result["kernel_changes"]
+    sign = -1 if result["cases"][0]["verdict"] == "improved" else 1
+    lost = [sign * (c["time_ns"]["new"] - c["time_ns"]["base"]) for c in changes]
+    assert lost == sorted(lost, reverse=True) and all(change["sources"] for change in changes)
+    assert any(reason["kind"] == "schedule" for c in changes for reason in c["reasons"])
