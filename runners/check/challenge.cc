@@ -22,6 +22,8 @@ absl::StatusOr<CheckResult> Challenge(Driver& driver, LoadedCase& loaded,
   const double limit_ns =
       (driver.Threads() > 0 ? kSlowerByOnCpu : kSlowerBy) * usual_ns + kSlowerByNs;
   // Fusing runs the work, so it must not see the new inputs.
+  GM_ASSIGN_OR_RETURN(const Contender first, loaded.PrepareForTiming(candidate));
+  GM_RETURN_IF_ERROR(first.restore());
   GM_ASSIGN_OR_RETURN(const Work fused, driver.Fuse(candidate.work));
   std::random_device entropy;
   double fastest_ns = std::numeric_limits<double>::infinity();

@@ -85,6 +85,8 @@ class Session {
     for (const Contender& contender : contenders_) {
       Work& fused = fused_.emplace_back();
       if (IsSelfTimed(contender)) continue;
+      // Fusing runs the work, which may count on its in-out buffers, as on a counter at zero.
+      GM_RETURN_IF_ERROR(contender.restore());
       GM_ASSIGN_OR_RETURN(fused, driver_->Fuse(Repeat(contender.work, settings_.repeat_count)));
     }
     const auto take = [this](int rounds, bool kept) { return Take(rounds, kept); };

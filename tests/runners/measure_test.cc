@@ -75,7 +75,7 @@ class FakeDriver : public Driver, public Timer {
 TEST(Measure, InterleavesAndRestoresThenFlushesOutsideTheTimedSpan) {
   FakeDriver driver;
   const Measurement result = driver.Run({driver.Kernel('A', 4e5), driver.Kernel('B', 6e5)}, {});
-  EXPECT_THAT(driver.log, testing::MatchesRegex("(rfArfB)+"));
+  EXPECT_THAT(driver.log, testing::MatchesRegex("rr(rfArfB)+"));
   EXPECT_THAT(result.contenders.at(0).samples_ns, Each(4e5));
   EXPECT_THAT(result.contenders.at(1).samples_ns, Each(6e5));
   EXPECT_FALSE(result.noisy);
@@ -92,7 +92,7 @@ TEST(Measure, AWarmCacheHoldsEachContendersOwnData) {
 TEST(Measure, ReportsTheTimePerRepetition) {
   FakeDriver driver;
   const Measurement result = driver.Run({driver.Kernel('A', 8e5)}, {.repeat_count = 4});
-  EXPECT_THAT(driver.log, testing::MatchesRegex("(rfAAAA)+"));
+  EXPECT_THAT(driver.log, testing::MatchesRegex("r(rfAAAA)+"));
   EXPECT_THAT(result.contenders.at(0).samples_ns, Each(5e5));
 }
 
