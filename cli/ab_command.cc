@@ -102,8 +102,15 @@ absl::StatusOr<ExitCode> AbOfSuiteOrProgram(const CLI::App& command, AbFlags fla
   std::vector<std::string>& words = flags.program.program.command;
   GM_ASSIGN_OR_RETURN(const bool is_program,
                       TakesProgram(command, flags.contest.suite.suite, words));
-  if (!is_program)
-    return words.empty() ? Ab(flags) : BadInput("give a suite or a program, not both");
+  if (!is_program) {
+    if (!words.empty()) return BadInput("give a suite or a program, not both");
+    for (const auto& [side, given] : {std::pair(&flags.base, 0), {&flags.next, 1}}) {
+      side->environment = flags.program.program.environment;
+      std::ranges::copy(flags.program.sides[given].environment,
+                        std::back_inserter(side->environment));
+    }
+    return Ab(flags);
+  }
   ProgramFlags program = WithContestFlags(flags.program, flags.contest);
   program.sides[0].build = flags.base.build;
   program.sides[1].build = flags.next.build;

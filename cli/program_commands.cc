@@ -158,7 +158,9 @@ absl::StatusOr<bool> TakesProgram(const CLI::App& command, std::string& suite,
     if (option->count() == 0) continue;
     if (is_program && !ServesPrograms(*option))
       return BadInput(option->get_name(), " is for a suite, not for a program");
-    if (!is_program && option->get_group() == kProgramGroup)
+    // A suite's compilers take variables too.
+    const bool is_variable = command.get_name() == "ab" && option->get_name().ends_with("-env");
+    if (!is_program && !is_variable && option->get_group() == kProgramGroup)
       return BadInput(option->get_name(), " is for a program after --, not for a suite");
   }
   return is_program;

@@ -23,7 +23,8 @@ enum class Form { kDeclared, kCompiler, kBundle, kGridmark, kTool, kProgram };
 std::optional<SideTool> ToolOf(const Workload& workload, const Side& side) {
   if (side.build.empty() || workload.suite.compilers.contains(side.build) || IsBundle(side.build))
     return std::nullopt;
-  const std::optional<SideTool> tool = FindSideTool(side.build);
+  std::optional<SideTool> tool = FindSideTool(side.build);
+  if (tool) tool->flags = side.flags;
   const auto uses = [&](const auto& generation) {
     return WithSideTool(*tool, *generation).has_value();
   };
@@ -54,7 +55,7 @@ absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (!is_bundle && !fs::path(side.build).filename().string().starts_with("gridmark"))
     return Form::kProgram;
   if (!ChangesAllCases(side)) return is_bundle ? Form::kBundle : Form::kGridmark;
-  return BadInput("flags and options cannot be changed for ", side.build);
+  return BadInput("flags, options and variables cannot be changed for ", side.build);
 }
 
 // Also where the version command names it, under that name or another in its folder.
@@ -85,10 +86,13 @@ absl::StatusOr<CompileConfig> Change(const Suite& suite, const Side& side, Form 
     }
     ReplaceProgram(fs::absolute(side.build), config.compiler_spec);
   }
-  config.flags.insert(config.flags.end(), side.flags.begin(), side.flags.end());
+  if (form != Form::kTool)
+    config.flags.insert(config.flags.end(), side.flags.begin(), side.flags.end());
   for (const std::string& variable : side.environment) {
     const std::pair<std::string, std::string> parts =
         absl::StrSplit(variable, absl::MaxSplits('=', 1));
+    if (parts.first.empty() || parts.first == variable)
+      return BadInput("a variable is NAME=VALUE, not '", variable, "'");
     config.compiler_spec.env[parts.first] = parts.second;
   }
   GM_RETURN_IF_ERROR(OverrideOptions(side.options, config.options));

@@ -21,10 +21,17 @@ void SwitchKind(CompilerKind kind, CompileConfig& config) {
   config.compiler = InfoOf(kind).name();
 }
 
-// The flags that the table gives the program stay.
-void SetProgram(const std::string& path, std::vector<std::string>& command) {
+// The flags that the table gives a program stay.
+void SetBackEnd(const SideTool& tool, std::vector<std::string>& command) {
   if (command.empty()) command.emplace_back();
-  command.front() = path;
+  command.front() = tool.path;
+  command.insert(command.end(), tool.flags.begin(), tool.flags.end());
+}
+
+void SetCompiler(const SideTool& tool, CompileConfig& config) {
+  config.compiler_spec.command.front() = tool.path;
+  config.compiler_spec.version_command.clear();
+  config.flags.insert(config.flags.end(), tool.flags.begin(), tool.flags.end());
 }
 
 }  // namespace
@@ -55,26 +62,24 @@ std::optional<CompileConfig> WithSideTool(const SideTool& tool,
   const Backend backend = FindCompileTarget(config.target)->backend;
   if (tool.kind == kPython) {
     if (spec.kind != kPython && spec.kind != kTriton) return std::nullopt;
-    spec.version_command.clear();
-    SetProgram(tool.path, spec.command);
+    SetCompiler(tool, config);
     return config;
   }
   if (CanCompile(tool.kind, generation)) {
     SwitchKind(tool.kind, config);
-    spec.version_command.clear();
-    SetProgram(tool.path, spec.command);
+    SetCompiler(tool, config);
     return config;
   }
   if (tool.kind == kLlc && backend != Backend::kCpu) {
     // nvcc has no place for it.
     if (spec.kind == kNvcc && spec.is_implied) SwitchKind(kClang, config);
     if (!InfoOf(spec.kind).Takes("llc")) return std::nullopt;
-    SetProgram(tool.path, spec.llc);
+    SetBackEnd(tool, spec.llc);
     return config;
   }
   if (tool.kind != kPtxas || backend != Backend::kCuda || !InfoOf(spec.kind).Takes("ptxas"))
     return std::nullopt;
-  SetProgram(tool.path, spec.ptxas);
+  SetBackEnd(tool, spec.ptxas);
   return config;
 }
 

@@ -11,6 +11,7 @@ namespace gridmark {
 struct SideTool {
   CompilerKind kind;  // kNvcc, kClang, kLlc, kPtxas or kPython.
   std::string path;   // Absolute, or the name of the kind for its usual program.
+  std::vector<std::string> flags = {};
 };
 
 // What a path, or a name in PATH, is by its name: "llc-19" and "old/bin/llc" are an llc.

@@ -16,6 +16,20 @@ constexpr char kCaveat[] =
     "Roofline estimates from peak rates, not measurements. Real kernels take longer, unless their "
     "data is in a cache.";
 
+// What its table leaves open is its reference's, or else one pass over its buffers.
+absl::StatusOr<Work> WorkOfKernel(const KernelModel& kernel) {
+  if (!kernel.launch) return BadInput("a file of kernels needs a launch");
+  Work work = {.flops = kernel.flops, .precision = PrecisionOf(kernel)};
+  for (const Buffer& buffer : kernel.launch->buffers) {
+    if (IsInterface(buffer))
+      work.bytes += buffer.ByteSize() * (buffer.role == BufferRole::kInOut ? 2 : 1);
+  }
+  if (kernel.reference != nullptr && kernel.flops == 0)
+    work = ShapeWork(kernel.reference->source, std::nullopt).value_or(work);
+  if (kernel.bytes > 0) work.bytes = kernel.bytes;
+  return work;
+}
+
 class Estimator {
  public:
   explicit Estimator(const WorkCounter& count_file) : count_file_(count_file) {}
@@ -47,11 +61,7 @@ class Estimator {
       return BadInput("the model is a placeholder");
     }
     if (PythonFileOf(model)) return BadInput("a Python function tells its work only when it runs");
-    if (const KernelModel* kernel = KernelOf(model)) {
-      if (kernel->bytes == 0) return BadInput("the table of a kernel must give its 'bytes'");
-      return Work{
-          .flops = kernel->flops, .bytes = kernel->bytes, .precision = PrecisionOf(*kernel)};
-    }
+    if (const KernelModel* kernel = KernelOf(model)) return WorkOfKernel(*kernel);
     const auto [entry, is_new] =
         counted_.try_emplace({&model, generation.compile->options.precision});
     if (is_new) entry->second = count_file_(generation);

@@ -39,13 +39,14 @@ absl::StatusOr<std::string> RunLlcOnce(std::vector<std::string> command, const s
 
   GM_ASSIGN_OR_RETURN(std::string code, ReadFile(output));
   // An intrinsic that it does not know is taken for a function of some other module.
-  if (std::string name; RE2::PartialMatch(code,
-                                          RE2(is_nvidia ? R"(\.extern \.func[^;]* (llvm\.[\w.]+))"
-                                                        : R"(\x00(llvm\.amdgcn\.[a-z][\w.]+)\x00)",
-                                              RE2::Latin1),
-                                          &name) &&
-                        !name.ends_with(".lds"))
-    return BadInput("it does not know the intrinsic ", name);
+  static const RE2 kIntrinsic(R"((?m)^declare [^@]*@(llvm\.[\w.]+)\()", RE2::Latin1);
+  std::string name;
+  for (re2::StringPiece rest(ir); RE2::FindAndConsume(&rest, kIntrinsic, &name);) {
+    const std::string use = is_nvidia ? R"(\.extern \.func[^;]* )" + RE2::QuoteMeta(name) + R"(\s)"
+                                      : R"(\x00)" + RE2::QuoteMeta(name) + R"(\x00)";
+    if (absl::StrContains(code, name) && RE2::PartialMatch(code, RE2(use, RE2::Latin1)))
+      return BadInput("it does not know the intrinsic ", name);
+  }
   return code;
 }
 
@@ -56,12 +57,15 @@ int OwnLlvmRelease() { return LLVM_VERSION_MAJOR; }
 std::string OwnLlvmProgram(const std::string& name) { return GRIDMARK_LLVM_ROOT "/bin/" + name; }
 
 int LlvmReleaseOf(const std::string& program) {
+  // Workers inherit the answers, and starting clang takes as long as compiling a small kernel.
+  static std::map<std::string, int> releases;
+  const auto [known, is_new] = releases.emplace(program, 0);
+  if (!is_new) return known->second;
   const std::string said =
       RunLimitedTool({.command = {program, "--version"}, .timeout_s = kQueryTimeoutSeconds})
           .value_or("");
-  int release = 0;
-  RE2::PartialMatch(said, R"((?:LLVM|clang) version (\d+))", &release);
-  return release;
+  RE2::PartialMatch(said, R"((?:LLVM|clang) version (\d+))", &known->second);
+  return known->second;
 }
 
 std::string FeaturesFor(const TargetSpec& target, int release) {

@@ -24,7 +24,7 @@ struct Respelling {
   const char* replacement;
 };
 
-constexpr std::array<Respelling, 21> kRespellings = {{
+constexpr std::array<Respelling, 23> kRespellings = {{
     // Each release has its own layout for a target, and llc fills it in.
     {22, R"((?m)^target datalayout.*$)", ""},
     {22, R"( nocreateundeforpoison\b)", ""},
@@ -36,6 +36,9 @@ constexpr std::array<Respelling, 21> kRespellings = {{
     {21, R"( (captures\([^)]*\)|dead_on_return\b))", ""},
     {21, R"(addrspacecast(.* to ptr addrspace\(7\)))", R"(bitcast\1)"},
     {21, R"(\bptr addrspace\(7\))", "ptr addrspace(3)"},
+    {20, R"(\b(fptrunc|fpext)(?: (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc))+\b)", R"(\1)"},
+    {20, R"(\b(call|phi|select)(?: (?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc))+ \{)",
+     R"(\1 {)"},
     {20, R"(\bicmp samesign\b)", "icmp"},
     {19, R"(\b(getelementptr(?: inbounds)?)(?: nusw| nuw)+\b)", R"(\1)"},
     {19, R"(\b(trunc|uitofp)(?: nuw| nsw| nneg)+\b)", R"(\1)"},

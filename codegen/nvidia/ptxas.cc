@@ -42,6 +42,16 @@ int64_t FindNumber(const char* pattern, absl::string_view text) {
   return absl::SimpleAtoi(Find(pattern, text), &number) ? number : 0;
 }
 
+std::string ForOlderPtxas(const std::string& ptx, const std::string& version) {
+  std::string text = llvm::Regex("^[ \t]*\\.version[ \t]+[0-9.]+", llvm::Regex::Newline)
+                         .sub(".version " + version, ptx);
+  // Before PTX 8.6, a TMA load goes only to the cluster's window, of which a block's own addresses
+  // are a part (PTX ISA, "Shared State Space").
+  if (version < "8.6")
+    absl::StrReplaceAll({{"d.shared::cta.global", "d.shared::cluster.global"}}, &text);
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<fs::path> FindPtxas() {
@@ -86,10 +96,7 @@ absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view targ
   absl::StatusOr<std::string> log = assemble(ptx);
   const std::string newest =
       Find("Unsupported \\.version .*current version is '([0-9.]+)'", log.status().message());
-  if (!newest.empty()) {
-    log = assemble(llvm::Regex("^[ \t]*\\.version[ \t]+[0-9.]+", llvm::Regex::Newline)
-                       .sub(".version " + newest, ptx));
-  }
+  if (!newest.empty()) log = assemble(ForOlderPtxas(ptx, newest));
   if (!log.ok()) {
     return absl::Status(
         log.status().code(),

@@ -271,6 +271,12 @@ def test_an_included_header_is_part_of_the_cache_key():
     assert len(set(hashes)) == 3 and hashes[2] == hashes[3]
 
 
+def test_an_instance_of_a_private_template_compiles_alike_each_time():
+    write("t.cu", "namespace { template <int N> __global__ void t(int* y) { *y = N; } }")
+    words = ["t.cu", "--entry", "t<3>", "--target", "sm_80", "--no-cache"]
+    assert len({compiled(*words)["t_t<3>"]["binary_hash"] for _ in range(2)}) == 1
+
+
 def test_a_table_gives_its_programs_flags_and_variables():
     ptxas = spy("my-ptxas", tool("ptxas"))
     table = '[compilers.c]\nkind = "clang"\nptxas = ["./my-ptxas", "-O1"]\nenv = { NOTE = "%s" }'
@@ -291,6 +297,34 @@ def test_a_tool_is_a_side_of_the_cases_that_use_it():
         assert before["files"][reference] == after["files"][reference]
     refusal = gridmark("ab", "quick", "--target", "gfx942", "--new", ptxas, code=2).stderr
     assert "takes no part in compiling any of the selected cases" in refusal
+
+
+def test_a_sides_flags_and_variables_reach_its_tool():
+    llc = spy("new/llc", "llc-22")
+    sides(suite({"a": SCALE}), "--new", llc, "--new-flag=-O1", "--new-env", "NOTE=mine")
+    assert "mine -O1 -mattr=+ptx" in Path(f"{llc}.log").read_text()
+    assert "NAME=VALUE" in gridmark("ab", "suite.toml", "--env", "NOTE", code=2).stderr
+
+
+def test_an_older_ptxas_gets_ptx_that_it_reads():
+    # Like a release before 12.8, it refuses PTX 8.6. The real one then judges the instructions.
+    script = f"""#!/bin/sh
+for word; do
+  case $word in *.ptx) grep -q '^.version 8.6' "$word" && too_new=1;; esac
+done
+[ -z "$too_new" ] && exec {tool("ptxas")} "$@"
+echo "Unsupported .version 8.6; current version is '8.4'" >&2
+exit 255
+"""
+    ptxas = write("old/ptxas", script)
+    ptxas.chmod(0o755)
+    _, (new,) = sides("quick", "--filter", "256x256x256_f16", "--target", "sm_90a", "--new", ptxas)
+    assert new["statistics"]["kernels"][0]["schedule"].startswith("wgmma")
+
+
+def test_an_estimate_counts_a_kernels_buffers():
+    (estimate,) = gridmark_json("estimate", suite({"a": SCALE}))["cases"]
+    assert estimate["bytes"] == 64
 
 
 def test_llc_as_a_side_gives_the_built_in_compilers_own_code():

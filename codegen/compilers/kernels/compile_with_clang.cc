@@ -38,7 +38,7 @@ bool HasFlag(const ExternalJob& job, const char* pattern) {
 
 // The toolkit of Gridmark's ptxas, which may be NVIDIA's wheels.
 absl::StatusOr<Words> CudaSdkFlags(const ExternalJob& job) {
-  Words flags = {"-Wno-unknown-cuda-version"};
+  Words flags;
   if (HasFlag(job, "^--cuda-path")) return flags;
   GM_ASSIGN_OR_RETURN(const fs::path ptxas, FindPtxas());
   std::error_code ignored;
@@ -75,7 +75,8 @@ Words HipSdkFlags(const ExternalJob& job) {
 absl::StatusOr<Words> DeviceFlags(const ExternalJob& job, int release) {
   const TargetSpec& target = *FindTarget(job.config.target);
   const bool is_nvidia = target.backend == Backend::kCuda;
-  Words flags = {"--cuda-device-only", "--offload-arch=" + target.name, "-O3", "-std=c++17"};
+  // Warnings are never shown, and would only crowd an error out of its message.
+  Words flags = {"--cuda-device-only", "--offload-arch=" + target.name, "-O3", "-std=c++17", "-w"};
   // The ID of a unit is a hash of its path, which would make each compile's binary differ.
   if (release >= kFirstWithoutUnitIds) flags.emplace_back("-fuse-cuid=none");
   if (!is_nvidia && release >= kFirstWithCodeObject5) flags.emplace_back("-mcode-object-version=5");

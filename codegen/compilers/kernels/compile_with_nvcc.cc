@@ -11,8 +11,14 @@ namespace gridmark::codegen {
 absl::Status CompileWithNvcc(ExternalJob& job) {
   const std::filesystem::path output = job.folder / "kernels.ptx";
   std::vector<std::string> command = job.CommandAndFlags();
-  command.insert(command.end(), {"-x", "cu", "-ptx", "-arch=" + job.config.target, "-o", output});
-  GM_ASSIGN_OR_RETURN(const std::vector<std::string> source, CppSourceArguments(job));
+  command.insert(command.end(),
+                 {"-x", "cu", "-w", "-ptx", "-arch=" + job.config.target, "-o", output});
+  GM_ASSIGN_OR_RETURN(std::vector<std::string> source, CppSourceArguments(job));
+  // Private symbols are named by a hash of the main file's path, which must not be a temporary one.
+  if (source.back() != job.input) {
+    source.insert(source.end() - 1, "-include");
+    source.emplace_back("/dev/null");
+  }
   command.insert(command.end(), source.begin(), source.end());
   GM_RETURN_IF_ERROR(job.Run(command));
   GM_ASSIGN_OR_RETURN(const std::string ptx, ReadFile(output));
