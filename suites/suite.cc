@@ -46,6 +46,18 @@ fs::path Canonical(const fs::path& path) {
   return error ? path : canonical;
 }
 
+absl::StatusOr<fs::path> FindBuiltinSuite(const std::string& name) {
+  std::error_code ignored;
+  std::vector<std::string> names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(ResourceDir("suites"), ignored)) {
+    if (entry.path().extension() != ".toml") continue;
+    names.push_back(entry.path().stem().string());
+    if (names.back() == name) return entry.path();
+  }
+  std::ranges::sort(names);
+  return BadInput(UnknownName("suite", name, names));
+}
+
 absl::Status SuiteTables::Read(const fs::path& path) {
   GM_ASSIGN_OR_RETURN(const Node root, ReadDocument(path));
   TableReader reader(root, "the suite");
@@ -71,7 +83,14 @@ absl::Status SuiteTables::Read(const fs::path& path) {
 
 absl::Status SuiteTables::Include(const Node& name) {
   GM_ASSIGN_OR_RETURN(const std::string text, AsString(name));
-  const fs::path path = name.Resolve(text);
+  fs::path path = name.Resolve(text);
+  // A bare name that is no file here is a built-in suite's.
+  if (std::error_code ignored;
+      !fs::is_regular_file(path, ignored) && text.find_first_of("./") == text.npos) {
+    const absl::StatusOr<fs::path> builtin = FindBuiltinSuite(text);
+    if (!builtin.ok()) return name.Error(builtin.status().message());
+    path = *builtin;
+  }
   if (std::ranges::find(open_files_, Canonical(path)) != open_files_.end()) {
     return name.Error("the includes go in a circle through ", path.string());
   }
@@ -165,12 +184,8 @@ absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
   std::error_code ignored;
   const bool is_folder = fs::is_directory(argument, ignored);
   if (!is_folder && fs::exists(argument, ignored)) return fs::path(argument);
-  std::vector<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(ResourceDir("suites"), ignored)) {
-    if (entry.path().extension() != ".toml") continue;
-    names.push_back(entry.path().stem().string());
-    if (names.back() == argument) return entry.path();
-  }
+  absl::StatusOr<fs::path> builtin = FindBuiltinSuite(argument);
+  if (builtin.ok()) return builtin;
   if (internal::PythonTableFor(argument)) return fs::path(argument);
   if (is_folder) {
     const fs::path inside = fs::path(argument) / "suite.toml";
@@ -182,8 +197,7 @@ absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
   if (argument.find_first_of("./") != std::string::npos) {
     return BadInput(argument, ": there is no such file");
   }
-  std::ranges::sort(names);
-  return BadInput(UnknownName("suite", argument, names));
+  return builtin;
 }
 
 }  // namespace gridmark
