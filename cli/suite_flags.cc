@@ -22,6 +22,11 @@ void AddSuiteFlags(CLI::App& command, SuiteFlags& flags) {
       ->type_name("NAME=N")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command
+      .add_option("--parameters", flags.parameters,
+                  "A file of a model file's named parameters, for IREE")
+      ->type_name("[SCOPE=]FILE")
+      ->allow_extra_args(false);
 
   command
       .add_option("--compiler", flags.compiler,
@@ -36,11 +41,15 @@ absl::StatusOr<Suite> LoadSuite(const SuiteFlags& flags) {
   Suite suite;
   if (IsModelOrShapeFile(path)) {
     FileSuiteOptions options{flags.entry,           selection.targets,      selection.devices,
-                             flags.default_devices, selection.device_specs, flags.dims};
+                             flags.default_devices, selection.device_specs, flags.dims,
+                             flags.parameters};
     if (!selection.on_device.empty()) options.default_devices = {selection.on_device};
     GM_ASSIGN_OR_RETURN(suite, MakeFileSuite(path, options));
   } else if (!flags.dims.empty()) {
     return BadInput("--dims is for a model file; in a suite, set 'dims' in the model's table");
+  } else if (!flags.parameters.empty()) {
+    return BadInput(
+        "--parameters is for a model file; in a suite, set 'parameters' in the model's table");
   } else if (flags.entry.empty()) {
     GM_ASSIGN_OR_RETURN(suite, LoadSuiteFile(path, selection.device_specs));
   } else {
@@ -76,6 +85,7 @@ std::vector<std::string> DefiningArguments(const SuiteFlags& flags) {
   };
   add("--entry", {flags.entry});
   add("--dims", flags.dims);
+  add("--parameters", flags.parameters);
   if (IsModelOrShapeFile(flags.suite)) {
     add("--target", flags.selection.targets);
     add("--device", flags.selection.devices);

@@ -13,14 +13,15 @@ struct SuiteFlags {
   std::string suite;  // A suite file, a built-in suite's name, or a .mlir, .onnx or .csv file.
   SelectionFlags selection;
   std::string entry;
-  std::vector<std::string> dims;  // Each is NAME=N.
+  std::vector<std::string> dims;        // Each is NAME=N.
+  std::vector<std::string> parameters;  // Each is FILE or SCOPE=FILE.
   std::string compiler;
   // Not a flag: the devices that a model file runs on if --device is absent. If there are none, it
   // is compiled for sm_80, sm_90a, gfx942 and cpu.
   std::vector<std::string> default_devices;
 };
 
-// Adds SUITE, the selection flags, --entry, --dims and --compiler.
+// Adds SUITE, the selection flags, --entry, --dims, --parameters and --compiler.
 void AddSuiteFlags(CLI::App& command, SuiteFlags& flags);
 
 // Loads, expands and selects. Warnings go to standard error. The matrix is empty only for a shard.

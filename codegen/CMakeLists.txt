@@ -17,6 +17,7 @@ gridmark_library(codegen_mlir
     compilers/builtin_compiler.cc
     compilers/describe_work.cc
     compilers/external/exchange_mlir.cc
+    compilers/external/portable_ops.cc
     compilers/external/trace_launches.cc
     compilers/front_end.cc
     compilers/lost_products.cc
@@ -57,6 +58,7 @@ gridmark_library(codegen_mlir
     graph/sources.cc
     graph/verify_graph.cc
     import/adapt_foreign.cc
+    import/adapt_iree.cc
     import/bind_dims.cc
     import/build_attention.cc
     import/build_conv.cc
@@ -66,6 +68,8 @@ gridmark_library(codegen_mlir
     import/drop_host_ops.cc
     import/function_builder.cc
     import/import_model.cc
+    import/iree_attention.cc
+    import/iree_interface.cc
     import/isolate_entry.cc
     import/lift_weights.cc
     import/lower_tosa.cc
@@ -148,6 +152,7 @@ gridmark_library(codegen_tools
     bundle/input_files.cc
     compilers/external/external_job.cc
     compilers/external/host_memory.cc
+    compilers/external/iree_benchmarks.cc
     compilers/external/read_binary.cc
     cpu/cpu_schedules.cc
     hardware.cc
@@ -221,6 +226,9 @@ gridmark_library(codegen
     compilers/external/extended_compiler.cc
     compilers/external/external_compiler.cc
     compilers/external/import_command.cc
+    compilers/external/iree_input.cc
+    compilers/external/iree_tool.cc
+    compilers/external/keep_job.cc
     compilers/external/kernel_job.cc
     compilers/external/launch_description.cc
     compilers/external/placeholders.cc
@@ -228,5 +236,6 @@ gridmark_library(codegen
     converters.cc
   DEPS gridmark_codegen_kernels gridmark_codegen_mlir)
 gridmark_resources(converters import/pt2_to_onnx.py)
+gridmark_resources(schemas compilers/external/request.schema.json)
 
 add_subdirectory(onnx)

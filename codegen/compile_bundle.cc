@@ -34,11 +34,12 @@ bool IsWorthCaching(const CompileConfig& config) {
 // script may read different files beside them. A command is also told the model's name.
 std::string ContextOf(const GenerationConfig& generation) {
   const CompilerSpec& spec = generation.compile->compiler_spec;
-  // A file of kernels includes those beside it.
-  const bool is_kernel = KernelOf(*generation.model) != nullptr;
+  const auto* file = std::get_if<ModelFile>(&generation.model->source);
+  // A file of kernels includes those beside it, and IREE's code may name the file that it was
+  // given.
+  const bool is_read_in_place = KernelOf(*generation.model) != nullptr || IsTakenAsItIs(generation);
   return SurroundingsOf(spec.directory) +
-         (is_kernel ? fs::absolute(std::get<ModelFile>(generation.model->source).path).string()
-                    : "") +
+         (is_read_in_place ? DumpJson({fs::absolute(file->path).string(), file->parameters}) : "") +
          (spec.llc.empty() && spec.ptxas.empty() ? ""
                                                  : DumpJson(Json::array({spec.llc, spec.ptxas}))) +
          DumpJson(Json::array({spec.command, spec.plugins, spec.transform, spec.depends,
@@ -140,7 +141,10 @@ class MatrixCompiler {
     if (imported_[i].ok() && FileOf(generation) != nullptr)
       job.model = FileStamp::Of(FileOf(*imported_[i])->path);
     GM_ASSIGN_OR_RETURN(job.definition, DefinitionHash(generation));
-    GM_ASSIGN_OR_RETURN(const std::string importer, importer_.Identify(*generation.model));
+    std::string importer;
+    if (!imported_[i].ok() || IsImported(i)) {
+      GM_ASSIGN_OR_RETURN(importer, importer_.Identify(*generation.model));
+    }
     job.key = result.fingerprint =
         Sha256Hex(absl::StrCat(job.definition, ":", result.compiler.version, importer));
     GM_RETURN_IF_ERROR(imported_[i].status());
@@ -160,7 +164,8 @@ class MatrixCompiler {
         settings_.dump_ir.empty() ? fs::path() : settings_.dump_ir / FolderName(generation.name);
     absl::StatusOr<Compilation> compilation =
         compilers_.at(CompilerKey(*generation.compile))->Compile(*imported_[i], dump_dir);
-    if (const std::string note = importer_.NoteOn(*generation.model); !note.empty()) {
+    if (const std::string note = IsImported(i) ? importer_.NoteOn(*generation.model) : "";
+        !note.empty()) {
       // An error may name only the converted file, which is in the cache.
       GM_RETURN_IF_ERROR(WithContext(FileOf(generation)->path, compilation.status()));
       compilation->program.notes.insert(compilation->program.notes.begin(), note);

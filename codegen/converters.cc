@@ -30,11 +30,6 @@ struct MlirTool {
 constexpr char kTorchToLinalg[] =
     "torchdynamo-export-to-torch-backend-pipeline,"
     "torch-backend-to-linalg-on-tensors-backend-pipeline";
-// Scatters, scans and sorts have no form in linalg. IREE can make loops of them, on memrefs.
-constexpr char kIreeOpsToLoops[] =
-    "one-shot-bufferize{dialect-filter=iree_linalg_ext,bufferization allow-unknown-ops "
-    "copy-before-write unknown-type-conversion=identity-layout-map},"
-    "func.func(iree-linalg-ext-to-loops)";
 
 // In the order of preference. IREE lowers more of StableHLO than StableHLO's own pass, and a
 // torch-mlir that is installed has most likely written the file.

@@ -12,6 +12,12 @@
 
 namespace gridmark {
 
+// Scatters, scans and sorts have no form in linalg. iree-opt can make loops of them, on memrefs.
+inline constexpr char kIreeOpsToLoops[] =
+    "one-shot-bufferize{dialect-filter=iree_linalg_ext,bufferization allow-unknown-ops "
+    "copy-before-write unknown-type-conversion=identity-layout-map},"
+    "func.func(iree-linalg-ext-to-loops)";
+
 struct Converter {
   codegen::ForeignFormat format;
   std::string program;      // An absolute path.

@@ -56,6 +56,7 @@ std::vector<OptionSpec> MakeOptionTable() {
        .field = Field(&Options::style),
        .choices = {kMatmulStyleNames.begin(), kMatmulStyleNames.end()}},
       {.name = "cluster", .field = Field(&Options::cluster), .max = 2},
+      {.name = "attention_op", .field = Field(&Options::attention_op), .role = kInput},
   };
 }
 

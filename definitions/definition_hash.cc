@@ -22,6 +22,16 @@ absl::StatusOr<Json> HashWeightFiles(const std::string& model, const std::string
   return hashes;
 }
 
+// They change no code, so the size stands in for a file that would take long to read.
+absl::StatusOr<std::string> HashParameters(const std::string& path) {
+  constexpr uintmax_t kMostHashedBytes = 512 << 20;
+  std::error_code error;
+  const uintmax_t bytes = std::filesystem::file_size(path, error);
+  if (!error && bytes > kMostHashedBytes) return absl::StrCat(bytes);
+  GM_ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
+  return Sha256Hex(content);
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> DefinitionHash(const GenerationConfig& generation) {
@@ -34,6 +44,10 @@ absl::StatusOr<std::string> DefinitionHash(const GenerationConfig& generation) {
     if (!file->dims.empty()) model["dims"] = file->dims;
     if (!file->import.empty()) model["import"] = file->import;
     if (!file->random_weights) model["random_weights"] = false;
+    for (const ParameterFile& parameters : file->parameters) {
+      GM_ASSIGN_OR_RETURN(const std::string hash, HashParameters(parameters.path));
+      model["parameters"].push_back({parameters.scope, hash});
+    }
     if (!file->python.empty()) model["python"] = file->python;
     if (file->kernel != nullptr) {
       GM_ASSIGN_OR_RETURN(model["kernel"], KernelDefinition(*file->kernel));

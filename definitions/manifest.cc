@@ -79,6 +79,8 @@ int SchemaFor(const Manifest& manifest) {
     if (generation.program && (generation.program->reference.kind != ReferenceKind::kOwn ||
                                !generation.program->python.empty()))
       return kExtendedManifestSchema;
+    const auto& iree = generation.program ? generation.program->executable.iree : std::nullopt;
+    if (iree && !iree->results.empty()) return kExtendedManifestSchema;
   }
   return kManifestSchema;
 }

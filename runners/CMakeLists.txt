@@ -51,6 +51,7 @@ gridmark_library(runners
     drivers/hip/hip_driver.cc
     drivers/installation.cc
     drivers/iree_module.cc
+    drivers/iree_reports.cc
     drivers/load_executable.cc
     drivers/shared_library.cc
     elements.cc

@@ -28,6 +28,7 @@ Json ModelJson(const Suite& suite, const Model& model) {
     if (!file->python.empty()) json["python"] = ParseJson(file->python).value_or(Json());
     if (file->kernel != nullptr) json["entry"] = file->kernel->kernel;
     if (!file->import.empty()) json["import"] = file->import;
+    if (!file->parameters.empty()) json["parameters"] = file->parameters;
     if (!file->random_weights) json["random_weights"] = false;
   } else {
     json["placeholder"] = true;

@@ -169,6 +169,7 @@ absl::StatusOr<std::vector<Placement>> PlaceKernelFile(const fs::path& path,
 
 absl::StatusOr<Suite> MakeKernelSuite(const fs::path& path, const FileSuiteOptions& options) {
   if (!options.dims.empty()) return BadInput("--dims does not apply to files of kernels");
+  if (!options.parameters.empty()) return BadInput("--parameters is for a file of MLIR");
   Suite suite{.path = path};
   GM_ASSIGN_OR_RETURN(suite.devices, DeviceCatalog::Load(options.device_folders));
   GM_RETURN_IF_ERROR(internal::DeclareDefaults(suite));
@@ -232,6 +233,13 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
   if (!options.dims.empty()) {
     if (IsShapeFile(path)) return BadInput("--dims does not apply to a list of shapes");
     GM_ASSIGN_OR_RETURN(model.children.emplace_back(), DimsNode(options.dims));
+  }
+  if (!options.parameters.empty()) {
+    if (IsShapeFile(path) || python) return BadInput("--parameters is for a file of MLIR");
+    Node& files =
+        model.children.emplace_back(Node{.kind = Node::Kind::kArray, .key = "parameters"});
+    for (const std::string& file : options.parameters)
+      files.children.push_back(StringNode(files.key, file));
   }
   if (python) {
     GM_ASSIGN_OR_RETURN(model, WithParams(*std::move(python), options));

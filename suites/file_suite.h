@@ -21,6 +21,7 @@ struct FileSuiteOptions {
   std::vector<std::string> device_folders;
   // Each is NAME=N. A name that is given several sizes is an axis, as in a suite file.
   std::vector<std::string> dims = {};
+  std::vector<std::string> parameters = {};  // As in a model's table.
 };
 
 // Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv, or is a file of kernels, or a

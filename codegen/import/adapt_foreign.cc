@@ -2,12 +2,10 @@
 
 #include "absl/strings/match.h"
 #include "codegen/import/name_sources.h"
-#include "codegen/internal/context.h"
+#include "codegen/import/parse_mlir.h"
 #include "codegen/internal/model_module.h"
 #include "codegen/internal/types.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/Parser/Parser.h"
-#include "support/file.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -79,21 +77,12 @@ absl::Status AdaptForeignModule(const std::filesystem::path& generic,
                                 const std::filesystem::path& model) {
   // With no dialect, all that the converter's newer MLIR wrote passes through as it is.
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  context.allowUnregisteredDialects();
-  mlir::OwningOpRef<ModuleOp> module;
-  GM_RETURN_IF_ERROR(CaptureDiagnostics(&context, [&] {
-    module = mlir::parseSourceFile<ModuleOp>(
-        generic.string(), mlir::ParserConfig(&context, /*verifyAfterParse=*/false));
-    return mlir::success(static_cast<bool>(module));
-  }));
+  GM_ASSIGN_OR_RETURN(const mlir::OwningOpRef<ModuleOp> module, ParseUnverified(context, generic));
   // The result is cached for every copy of the file, so it names no folder.
   NameSources(*module, model, model.filename());
-  module->walk(Adapt);
+  module.get().walk(Adapt);
   DropSymbolicShapes(*module);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.get().print(stream, mlir::OpPrintingFlags().enableDebugInfo().printGenericOpForm());
-  return WriteFileAtomically(generic, text);
+  return WriteGenericForm(*module, generic);
 }
 
 }  // namespace gridmark::codegen

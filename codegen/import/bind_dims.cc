@@ -58,18 +58,18 @@ absl::Status InferSizes(ModuleOp module) {
 
 }  // namespace
 
-absl::Status BindDims(ModuleOp module, const ModelFile& file) {
-  func::FuncOp entry = EntryOf(module);
-  Builder b = Builder::atBlockBegin(entry.getLoc(), &entry.front());
+absl::StatusOr<SmallVector<Type>> BindSizes(Operation* entry, mlir::TypeRange arguments,
+                                            const ModelFile& file) {
+  SmallVector<Type> types(arguments);
   std::vector<std::string> known;
   std::vector<std::string> missing;
-  for (mlir::BlockArgument argument : entry.getArguments()) {
-    auto type = dyn_cast<mlir::ShapedType>(argument.getType());
+  for (auto [position, argument] : llvm::enumerate(types)) {
+    auto type = dyn_cast<mlir::ShapedType>(argument);
     if (!type || !type.hasRank()) continue;
     SmallVector<int64_t> sizes(type.getShape());
     for (auto [dim, size] : llvm::enumerate(sizes)) {
       if (!mlir::ShapedType::isDynamic(size)) continue;
-      const std::string own = absl::StrCat("arg", argument.getArgNumber(), "_", dim);
+      const std::string own = absl::StrCat("arg", position, "_", dim);
       known.insert(known.end(), {own, absl::StrCat("dim", dim)});
       const auto given = file.dims.find(file.dims.contains(own) ? own : known.back());
       if (given == file.dims.end()) {
@@ -78,7 +78,7 @@ absl::Status BindDims(ModuleOp module, const ModelFile& file) {
         size = given->second;
       }
     }
-    Retype(b, argument, type.clone(sizes));
+    argument = type.clone(sizes);
   }
   for (const auto& [name, size] : file.dims) {
     if (!llvm::is_contained(known, name))
@@ -88,7 +88,18 @@ absl::Status BindDims(ModuleOp module, const ModelFile& file) {
     return ErrorAt(entry, absl::StrCat("the arguments have dynamic dimensions; give ",
                                        ShellCommand(missing), ", or 'dims' in a suite"));
   }
-  if (known.empty() || !entry.getBody().hasOneBlock()) return absl::OkStatus();
+  return types;
+}
+
+absl::Status BindDims(ModuleOp module, const ModelFile& file) {
+  func::FuncOp entry = EntryOf(module);
+  GM_ASSIGN_OR_RETURN(const SmallVector<Type> types,
+                      BindSizes(entry, entry.front().getArgumentTypes(), file));
+  const bool was_static = llvm::equal(types, entry.front().getArgumentTypes());
+  Builder b = Builder::atBlockBegin(entry.getLoc(), &entry.front());
+  for (auto [argument, type] : llvm::zip_equal(entry.getArguments(), types))
+    Retype(b, argument, type);
+  if (was_static || !entry.getBody().hasOneBlock()) return absl::OkStatus();
   return WithContext("with the given dims", InferSizes(module));
 }
 

@@ -1,11 +1,11 @@
 #include "codegen/import/build_operation.h"
 #include "codegen/import/function_builder.h"
+#include "codegen/import/operation_constants.h"
 
 namespace gridmark::codegen {
 namespace {
 
 constexpr ElementType kSumType = ElementType::kF32;
-constexpr double kEpsilon = 1e-5;  // The default of PyTorch and of ONNX.
 
 }  // namespace
 
@@ -21,7 +21,7 @@ BuiltModule BuildOperation(mlir::MLIRContext* context, const LayerNormShape& sha
   const Value scale = f.Cast(f.AddArgument({shape.cols}, shape.dtype), kSumType);
   const Value bias = f.Cast(f.AddArgument({shape.cols}, shape.dtype), kSumType);
   const Value count = f.Scalar(static_cast<double>(shape.cols), kSumType);
-  const Value epsilon = f.Scalar(kEpsilon, kSumType);
+  const Value epsilon = f.Scalar(kLayerNormEpsilon, kSumType);
   const mlir::AffineMap all = f.Map(2, {0, 1});
   const mlir::AffineMap row = f.Map(2, {0});
   const mlir::AffineMap column = f.Map(2, {1});

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "definitions/onnx_file.h"
 #include "support/file.h"
+#include "support/text_file.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -87,6 +88,26 @@ std::optional<ForeignFormat> DetectForeignFormat(const std::filesystem::path& pa
   if (!FirstInCode(content, kTorchType).empty()) return ForeignFormat::kTorch;
   if (absl::StrContains(FirstForeignOp(content), "hlo.")) return ForeignFormat::kStableHlo;
   return std::nullopt;
+}
+
+bool IsIreeInput(const ModelFile& file) {
+  if (IsOnnxFile(file.path) || !file.import.empty()) return false;
+  const std::string content = ReadLogFile(file.path).value_or("");
+  if (const std::optional<ForeignFormat> format = DetectForeignFormat(file.path)) {
+    const bool lacks_weights = absl::StrContains(content, "__elided__") ||
+                               (absl::StrContains(content, "dense_resource<") &&
+                                !absl::StrContains(content, "dialect_resources"));
+    return format != ForeignFormat::kPt2 && !lacks_weights;
+  }
+  if (!file.parameters.empty()) return true;
+  const std::string dialects = R"(util|flow|stream|hal|iree_\w+|tm_tensor|torch|stablehlo)";
+  if (absl::StartsWith(content, kBytecodeMagic))
+    return RE2::PartialMatch(content, RE2(R"(\x00(?:)" + dialects + R"()\x00)", RE2::Latin1));
+  // An op in either form, a type or an attribute. The name of an attribute has "=" after it.
+  static const RE2 kUse(R"re((?m)(?:(?:^|=)[ \t]*"?|[#!])((?:)re" + dialects +
+                            R"re()\.[\w.]+)(?:"\(|[^"\w. ]| [^=]))re",
+                        RE2::Latin1);
+  return !FirstInCode(content, kUse).empty();
 }
 
 }  // namespace gridmark::codegen

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "definitions/model.h"
 
 namespace gridmark::codegen {
 
@@ -18,6 +19,11 @@ enum class ForeignFormat {
 // A .pt2 file is known by its name, and the others by their content. Nothing for any other file,
 // or if it cannot be read.
 std::optional<ForeignFormat> DetectForeignFormat(const std::filesystem::path& path);
+
+// Whether IREE should get the file as it is: it is MLIR in StableHLO, the torch dialect or any
+// dialect of IREE's own. Not so if it has yet to be imported, or needs a converter for lack of
+// weights.
+bool IsIreeInput(const ModelFile& file);
 
 // The name of the first op of StableHLO or torch-mlir in MLIR text, or else empty.
 std::string FirstForeignOp(absl::string_view text);

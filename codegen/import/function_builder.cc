@@ -67,6 +67,11 @@ mlir::AffineMap FunctionBuilder::Map(unsigned count, ArrayRef<unsigned> loops) {
 
 Value FunctionBuilder::Generic(ValueRange inputs, Value init, ArrayRef<mlir::AffineMap> maps,
                                Body body) {
+  return MakeGeneric(b_, inputs, init, maps, body);
+}
+
+Value MakeGeneric(Builder& outer, ValueRange inputs, Value init, ArrayRef<mlir::AffineMap> maps,
+                  FunctionBuilder::Body body) {
   using mlir::utils::IteratorType;
   SmallVector<IteratorType> iterators;
   for (unsigned loop = 0; loop < maps.back().getNumDims(); ++loop) {
@@ -77,7 +82,7 @@ Value FunctionBuilder::Generic(ValueRange inputs, Value init, ArrayRef<mlir::Aff
     Builder b(location, inner);
     linalg::YieldOp::create(b, body(b, elements));
   };
-  return linalg::GenericOp::create(b_, mlir::TypeRange{init.getType()}, inputs, init, maps,
+  return linalg::GenericOp::create(outer, mlir::TypeRange{init.getType()}, inputs, init, maps,
                                    iterators, build)
       .getResult(0);
 }

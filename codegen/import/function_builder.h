@@ -50,4 +50,8 @@ class FunctionBuilder {
   func::FuncOp function_;
 };
 
+// FunctionBuilder::Generic, at any builder's insertion point.
+Value MakeGeneric(Builder& outer, ValueRange inputs, Value init, ArrayRef<mlir::AffineMap> maps,
+                  FunctionBuilder::Body body);
+
 }  // namespace gridmark::codegen

@@ -24,10 +24,12 @@ const Advice kByDialect[] = {
      "model has no `import`."},
     {{" mhlo.", "\"mhlo."}, "The file is in MHLO. Export the model as StableHLO."},
     {{"iree_linalg_ext.", "#iree_", "#hal.", "!hal.", " hal.", " flow.", " stream."},
-     "The file uses IREE's own dialects. Write it with upstream's func, linalg and tensor ops; a "
+     "The file uses IREE's own dialects, which --compiler iree takes as they are. For another "
+     "compiler, write it with upstream's func, linalg and tensor ops; a "
      "suite can declare attention as op = \"attention\"."},
     {{"util."},
-     "The file uses IREE's util dialect. Write func.func, func.call and func.return for util.func, "
+     "The file uses IREE's util dialect, which --compiler iree takes as it is. For another "
+     "compiler, write func.func, func.call and func.return for util.func, "
      "util.call and util.return, and arguments for globals and unfoldable constants."},
     {{"\"onnx.", " onnx."},
      "The file is in onnx-mlir's dialect. Give Gridmark the .onnx file itself."},

@@ -6,6 +6,7 @@
 #include "llvm/Support/SourceMgr.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "support/file.h"
 #include "support/text_file.h"
 
 namespace gridmark::codegen {
@@ -59,6 +60,25 @@ absl::StatusOr<mlir::OwningOpRef<ModuleOp>> ParseMlirFile(mlir::MLIRContext* con
     status = BadInput(status.message(), "\n", advice);
   }
   return absl::StrContains(status.message(), path) ? status : WithContext(path, status);
+}
+
+absl::StatusOr<mlir::OwningOpRef<ModuleOp>> ParseUnverified(mlir::MLIRContext& context,
+                                                            const std::filesystem::path& generic) {
+  context.allowUnregisteredDialects();
+  mlir::OwningOpRef<ModuleOp> module;
+  GM_RETURN_IF_ERROR(CaptureDiagnostics(&context, [&] {
+    module = mlir::parseSourceFile<ModuleOp>(
+        generic.string(), mlir::ParserConfig(&context, /*verifyAfterParse=*/false));
+    return mlir::success(static_cast<bool>(module));
+  }));
+  return module;
+}
+
+absl::Status WriteGenericForm(ModuleOp module, const std::filesystem::path& path) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, mlir::OpPrintingFlags().enableDebugInfo().printGenericOpForm());
+  return WriteFileAtomically(path, text);
 }
 
 }  // namespace gridmark::codegen

@@ -24,6 +24,9 @@ void LiftElidedWeights(ModuleOp module);
 // Gives the arguments' dynamic dimensions their sizes, and infers all others from those. `arg1_0`
 // names one dimension of one argument, and `dim0` that dimension of every argument.
 absl::Status BindDims(ModuleOp module, const ModelFile& file);
+// Only the first half of that: the types of the arguments of `entry`, with those sizes.
+absl::StatusOr<SmallVector<Type>> BindSizes(Operation* entry, mlir::TypeRange arguments,
+                                            const ModelFile& file);
 
 // Rewrites tosa ops as linalg, tensor and arith ops.
 absl::Status LowerTosa(ModuleOp module);

@@ -41,6 +41,7 @@ class OptionAudit {
 
   WhyUnused Check(const OptionSpec& option) const {
     if (option.role == OptionRole::kTiming) return std::nullopt;
+    if (option.role == OptionRole::kInput) return "the built-in compiler reads only plain linalg";
     if (option.name == "precision") return CheckPrecision();
     if (products_.empty()) return "the compiler found no matmul or convolution in the model";
     std::set<std::string> reasons;

@@ -50,7 +50,14 @@ absl::Status ValidateGeneration(const BundleGeneration& generation) {
     std::vector<std::string> used;
     if (!program.compile_only || !executable->binary.empty()) used.push_back(executable->binary);
     if (!executable->ptx.empty()) used.push_back(executable->ptx);
-    if (executable->iree) used.push_back(executable->iree->checked);
+    if (const std::optional<IreeModule>& iree = executable->iree) {
+      used.push_back(iree->checked);
+      used.insert(used.end(), iree->dispatch_modules.begin(), iree->dispatch_modules.end());
+      // Those too large for a bundle are named where they lie.
+      for (const ParameterFile& file : iree->parameter_files) {
+        if (!fs::path(file.path).is_absolute()) used.push_back(file.path);
+      }
+    }
     for (const Launch& launch : executable->launches) {
       if (!launch.binary.empty()) used.push_back(launch.binary);
       if (!launch.ptx.empty()) used.push_back(launch.ptx);

@@ -16,6 +16,7 @@ Record RecordOf(const BundleGeneration& generation) {
           .fingerprint = generation.fingerprint,
           .binary_hash = generation.binary_hash,
           .compiler = generation.compiler,
+          .compiled_for = generation.program ? generation.program->compiled_for : "",
           .code_hash = generation.code_hash};
 }
 

@@ -105,6 +105,18 @@ absl::Status ValidateLaunch(const Launch& launch, const Executable& executable, 
   return absl::OkStatus();
 }
 
+absl::Status ValidateIreeValues(const IreeModule& module, const Executable& executable) {
+  for (const auto* values : {&module.arguments, &module.results, &module.parameters}) {
+    for (const IreeValue& value : *values) {
+      if (!value.buffer && values != &module.parameters) continue;
+      GM_ASSIGN_OR_RETURN(const Buffer* buffer, BufferAt(executable, value.buffer.value_or(-1)));
+      if (value.is_scalar && buffer->ElementCount() != 1)
+        return BadInput("'", buffer->name, "' is not one number");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ValidateExecutable(const Executable& executable, Backend backend) {
   if (executable.buffers.size() > kMaxBuffers) {
     return BadInput("it has more than ", kMaxBuffers, " buffers");
@@ -113,6 +125,7 @@ absl::Status ValidateExecutable(const Executable& executable, Backend backend) {
     GM_RETURN_IF_ERROR(WithContext("buffer '" + buffer.name + "'", ValidateBuffer(buffer)));
     GM_RETURN_IF_ERROR(ValidateCopy(buffer, executable));
   }
+  if (executable.iree) GM_RETURN_IF_ERROR(ValidateIreeValues(*executable.iree, executable));
   for (const Launch& launch : executable.launches) {
     GM_RETURN_IF_ERROR(WithContext("launch of '" + launch.kernel + "'",
                                    ValidateLaunch(launch, executable, backend)));
@@ -180,7 +193,9 @@ absl::Status ValidateReference(const Program& program, Backend backend) {
   for (const Stress& stress : reference.stresses) {
     GM_RETURN_IF_ERROR(ValidateStress(stress, program.executable));
   }
-  if (reference.checks.empty()) return BadInput("it checks nothing");
+  // An IREE function may return nothing, and is then only timed.
+  if (reference.checks.empty() && reference.kind != ReferenceKind::kNone)
+    return BadInput("it checks nothing");
   for (const OutputCheck& check : reference.checks) {
     GM_RETURN_IF_ERROR(ValidateCheck(check, reference.executable));
   }

@@ -7,7 +7,8 @@
 namespace gridmark {
 
 // One step. It hands the inputs to iree-run-module and copies the results back, and it is timed by
-// iree-benchmark-module, after which it is named.
+// iree-benchmark-module, after which it is named. That also times its dispatches: those of
+// IreeModule::dispatch_modules alone, and otherwise within a run of the whole.
 absl::StatusOr<Work> LoadIreeModule(Driver& driver, const Executable& executable, int repeat_count,
                                     const std::filesystem::path& folder,
                                     absl::Span<const DeviceAddress> buffers);

@@ -56,6 +56,9 @@ void AddTimes(Measurement measurement, const Program& program, const DeviceSpec&
     into.kernels = std::move(times.kernels);
   };
   store(measurement.contenders[0], record);
+  record.timing->kernel_method = measurement.contenders[0].kernel_method;
+  if (const std::string& error = measurement.contenders[0].kernel_error; !error.empty())
+    record.notes.push_back("The dispatches have no times: " + error.substr(0, error.find('\n')));
   if (measurement.contenders.size() > 1) store(measurement.contenders[1], *record.baseline);
   record.timing->warmup_samples = measurement.warmup_samples;
   record.noisy = measurement.noisy;

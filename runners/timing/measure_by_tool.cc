@@ -11,6 +11,18 @@ namespace {
 constexpr int kTurns = 3;
 constexpr int kUsualSamples = 18;
 
+// The whole keeps its time if its kernels cannot have theirs.
+void AddKernelTimes(const Step& step, double seconds, ContenderTimes& times) {
+  if (!step.kernels_by_tool) return;
+  auto timed = step.kernels_by_tool(seconds);
+  if (!timed.ok()) {
+    times.kernel_error = std::string(timed.status().message());
+  } else if (!timed->kernels.empty()) {
+    times.kernels = std::move(timed->kernels);
+    times.kernel_method = timed->method;
+  }
+}
+
 }  // namespace
 
 bool IsTimedByTool(const Contender& contender) {
@@ -33,6 +45,8 @@ absl::StatusOr<Measurement> MeasureByOwnMethod(Driver& driver,
       std::ranges::copy(samples, std::back_inserter(result.contenders[i].samples_ns));
     }
   }
+  for (size_t i = 0; i < contenders.size(); ++i)
+    AddKernelTimes(contenders[i].work[0], rules.max_time_s / kTurns, result.contenders[i]);
   result.noisy = std::ranges::any_of(result.contenders, [&](const ContenderTimes& times) {
     return RelativeError(Summarize(times.samples_ns)) > rules.target_error;
   });

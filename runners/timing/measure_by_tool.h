@@ -9,7 +9,7 @@ namespace gridmark {
 bool IsTimedByTool(const Contender& contender);
 
 // As Measure, unless the contenders are timed by a tool, which must hold for all or none. They then
-// take turns, a few samples at a time, with warm caches and no time per kernel.
+// take turns, a few samples at a time, with warm caches. Their kernels are timed afterwards.
 absl::StatusOr<Measurement> MeasureByOwnMethod(Driver& driver,
                                                const std::vector<Contender>& contenders,
                                                const MeasureSettings& settings);

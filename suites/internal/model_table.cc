@@ -33,6 +33,18 @@ absl::Status ForEachPoint(const Axes& axes, const std::function<absl::Status(Poi
   return absl::OkStatus();
 }
 
+// FILE or SCOPE=FILE, as IREE's own --parameters takes it. A folder's name may have "=" too.
+absl::StatusOr<ParameterFile> ParseParameterFile(const Node& item) {
+  GM_ASSIGN_OR_RETURN(const std::string text, AsString(item));
+  const size_t equals = text.find('=');
+  const bool has_scope = equals < text.find('/');
+  const std::filesystem::path path = has_scope ? text.substr(equals + 1) : text;
+  if (path.extension() != ".irpa" && path.extension() != ".safetensors" &&
+      path.extension() != ".gguf")
+    return item.Error("parameters are in an .irpa, .safetensors or .gguf file, not '", text, "'");
+  return ParameterFile{has_scope ? text.substr(0, equals) : "", item.Resolve(path)};
+}
+
 class Family {
  public:
   Family(const Node& table, std::vector<std::string>& warnings)
@@ -105,9 +117,10 @@ absl::Status Family::ReadKeys() {
     }
     for (const char* key : kPythonModelKeys) reader_.Find(key);
     for (const char* key :
-         {"entry", "dims", "import", "random_weights", "exclude", "source", "kernel", "grid",
-          "block", "shared_bytes", "arguments", "defines", "constants", "options", "specialization",
-          "reference", "tolerance", "flops", "bytes"})
+         {"entry",          "dims",      "import",    "random_weights", "parameters",
+          "exclude",        "source",    "kernel",    "grid",           "block",
+          "shared_bytes",   "arguments", "defines",   "constants",      "options",
+          "specialization", "reference", "tolerance", "flops",          "bytes"})
       reader_.Find(key);
     reader_.Keep(table_.Error("the model '", table_.key,
                               "' needs exactly one of: 'op' or 'shapes'; 'file'; 'source'; ",
@@ -126,6 +139,8 @@ absl::Status Family::ReadKeys() {
       return table_.Find("file")->Error("a file of kernels is named by 'source', not by 'file'");
     reader_.Bool("random_weights", file_.random_weights);
     file_.path = table_.Resolve(file_.path).string();
+    for (const Node& item : reader_.Items("parameters"))
+      reader_.Assign(file_.parameters.emplace_back(), ParseParameterFile(item));
     for (const Node& dim : reader_.Entries("dims")) {
       reader_.Keep(CheckName(dim, dim.key));
       ReadAxis(dim.key, &dim);

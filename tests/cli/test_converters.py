@@ -81,10 +81,10 @@ def script(path, text):
 
 def test_stablehlo_runs_with_each_compiler_and_keeps_its_names():
     file = write("net.mlir", STABLEHLO)
-    for compiler in ("builtin", "iree"):
+    notes = {"builtin": "from StableHLO by iree-opt (iree-base-compiler 3.", "iree": "as it is"}
+    for compiler, note in notes.items():
         record = run(file, "--compiler", compiler)
-        assert record["verified"]
-        assert "from StableHLO by iree-opt (iree-base-compiler 3." in record["notes"][0]
+        assert record["verified"] and note in record["notes"][0]
     generation = compiled(file, "--fusion")
     assert {"line 4 (stablehlo.dot_general)", "line 11 (stablehlo.add)"} <= sources(generation)
     bias = generation["program"]["executable"]["buffers"][2]
