@@ -104,8 +104,10 @@ std::string Remarks(const std::vector<Record>& records) {
     } else if (IsUnchecked(record) && record.check->unchecked == kHasNoReference) {
       ++gaps[{"not verified", kHasNoReference}];
     } else if (IsUnchecked(record)) {
-      text += Paragraph(record.name,
-                        record.check->unchecked + ". --inputs checks it on values of your own");
+      // A Python case, which has no binary, makes its own inputs.
+      const char* hint =
+          record.binary_hash.empty() ? "" : ". --inputs checks it on values of your own";
+      text += Paragraph(record.name, record.check->unchecked + hint);
     } else if (record.baseline && !record.baseline->error.empty()) {
       ++gaps[{"without " + record.baseline->name, record.baseline->error}];
     }

@@ -188,7 +188,7 @@ absl::StatusOr<fs::path> FindSuite(const std::string& argument) {
   if (builtin.ok()) return builtin;
   if (internal::PythonTableFor(argument)) return fs::path(argument);
   if (is_folder) {
-    const fs::path inside = fs::path(argument) / "suite.toml";
+    fs::path inside = fs::path(argument) / "suite.toml";
     if (fs::exists(inside, ignored)) return inside;
     if (internal::HoldsKernelFiles(argument)) return fs::path(argument);
     return BadInput(argument, " is a folder, not a suite: it has no suite.toml, and no file of ",

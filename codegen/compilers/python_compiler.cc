@@ -94,7 +94,7 @@ absl::StatusOr<Json> ReadProblemJson(const fs::path& path) {
 
 // Source that a JSON file leaves out lies beside it.
 absl::Status FillIn(Json& source, const fs::path& file) {
-  if (source.is_string() && source != "") return absl::OkStatus();
+  if (source.is_string() && !source.get<std::string>().empty()) return absl::OkStatus();
   GM_ASSIGN_OR_RETURN(source, ReadTextFile(file, kMaxProblemFileBytes));
   return absl::OkStatus();
 }

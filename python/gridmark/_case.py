@@ -28,7 +28,8 @@ class Case:
 
     def __post_init__(self) -> None:
         if not callable(self.work):
-            raise Error(f"the work must be a function, not a {type(self.work).__name__}", "load")
+            kind = type(self.work).__name__
+            raise Error(f"the work must be a function, such as a lambda, not a {kind}", "load")
         for name in ("tolerance", "rtol", "atol", "flops", "bytes"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 raise Error(f"'{name}' must be a number from 0, not {getattr(self, name)}", "load")
@@ -63,9 +64,10 @@ def as_case(made: object) -> Case:
         return Case(*made)
     if callable(made):
         return Case(made)
+    length = f" of {len(made)}" if isinstance(made, tuple | list) else ""
     raise Error(
         "the function must return (work, reference), where work is a function without arguments, "
-        f"or a dict with those keys, and it returned a {type(made).__name__}",
+        f"or a dict with those keys, and it returned a {type(made).__name__}{length}",
         "load",
     )
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "definitions/identity.h"
 #include "definitions/option_table.h"
@@ -33,6 +34,30 @@ absl::Status SetOption(const OptionSpec& option, const Node& node, CompileOption
 }
 
 }  // namespace
+
+Json JsonOfNode(const Node& node) {
+  switch (node.kind) {
+    case Node::Kind::kNull:
+      return nullptr;
+    case Node::Kind::kBool:
+      return node.boolean;
+    case Node::Kind::kInteger:
+      return node.integer;
+    case Node::Kind::kFloat:
+      return std::isfinite(node.number) ? Json(node.number)
+                                        : Json{{"float", absl::StrCat(node.number)}};
+    case Node::Kind::kString:
+      return node.text;
+    case Node::Kind::kArray:
+    case Node::Kind::kTable:
+      break;
+  }
+  const bool is_table = node.kind == Node::Kind::kTable;
+  Json json = is_table ? Json::object() : Json::array();
+  for (const Node& child : node.children)
+    (is_table ? json[child.key] : json.emplace_back()) = JsonOfNode(child);
+  return json;
+}
 
 LeafIdentity::LeafIdentity(TableReader& reader, const Node& table, absl::string_view kind)
     : table_(table), kind_(kind), family_id_(table.key) {

@@ -17,31 +17,6 @@ constexpr int64_t kMaxThreadsInBlock = 1024;  // Of every GPU that Gridmark know
 
 bool IsTriton(KernelLanguage language) { return ReadsLanguage(CompilerKind::kTriton, language); }
 
-// JSON has no infinity and no NaN.
-Json JsonOfNode(const Node& node) {
-  switch (node.kind) {
-    case Node::Kind::kNull:
-      return nullptr;
-    case Node::Kind::kBool:
-      return node.boolean;
-    case Node::Kind::kInteger:
-      return node.integer;
-    case Node::Kind::kFloat:
-      return std::isfinite(node.number) ? Json(node.number)
-                                        : Json{{"float", absl::StrCat(node.number)}};
-    case Node::Kind::kString:
-      return node.text;
-    case Node::Kind::kArray:
-    case Node::Kind::kTable:
-      break;
-  }
-  const bool is_table = node.kind == Node::Kind::kTable;
-  Json json = is_table ? Json::object() : Json::array();
-  for (const Node& child : node.children)
-    (is_table ? json[child.key] : json.emplace_back()) = JsonOfNode(child);
-  return json;
-}
-
 template <typename T>
 absl::StatusOr<std::array<T, 3>> ParseExtent(const Node& node, int64_t most) {
   const absl::Span<const Node> items = node.Items();

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "definitions/python_case.h"
 #include "support/hash.h"
@@ -69,7 +70,8 @@ absl::StatusOr<std::vector<std::string>> ReadNames(const fs::path& file,
   GM_RETURN_IF_ERROR(WithContext(file.string(), json.status()));
   std::vector<std::string> names;
   for (const char* key : keys) {
-    if (!json->contains(key) || !(*json)[key].is_string() || (*json)[key] == "")
+    if (!json->contains(key) || !(*json)[key].is_string() ||
+        (*json)[key].get<std::string>().empty())
       return BadInput(file.string(), ":1: '", key, "' is missing");
     names.push_back((*json)[key]);
   }
@@ -85,7 +87,9 @@ absl::Status ReadWorkloads(const fs::path& file, const std::string& definition,
     const std::string where = absl::StrCat(file.string(), ":", ++number);
     if (absl::StripAsciiWhitespace(line).empty()) continue;
     absl::StatusOr<Json> parsed = ParseJson(line);
-    GM_RETURN_IF_ERROR(WithContext(where, parsed.status()));
+    if (!parsed.ok())
+      return BadInput(where, ": ",
+                      absl::StrReplaceAll(parsed.status().message(), {{"line 1, ", ""}}));
     Json workload = parsed->contains("workload") ? (*parsed)["workload"] : *parsed;
     if (!workload.is_object() || !workload["axes"].is_object() ||
         !std::ranges::all_of(workload["axes"], &Json::is_number_unsigned))

@@ -19,31 +19,6 @@ namespace fs = std::filesystem;
 constexpr size_t kLongestValueInName = 40;
 constexpr size_t kHashInName = 8;
 
-// JSON has no infinity and no NaN.
-Json ParamJson(const Node& node) {
-  Json json = node.kind == Node::Kind::kArray ? Json::array() : Json::object();
-  switch (node.kind) {
-    case Node::Kind::kNull:
-      return nullptr;
-    case Node::Kind::kBool:
-      return node.boolean;
-    case Node::Kind::kInteger:
-      return node.integer;
-    case Node::Kind::kFloat:
-      if (std::isfinite(node.number)) return node.number;
-      return {{"float", absl::StrCat(node.number)}};
-    case Node::Kind::kString:
-      return node.text;
-    case Node::Kind::kArray:
-      for (const Node& item : node.children) json.push_back(ParamJson(item));
-      break;
-    case Node::Kind::kTable:
-      for (const Node& entry : node.children) json[entry.key] = ParamJson(entry);
-      break;
-  }
-  return json;
-}
-
 // "4096", "-f16", "64x64"
 std::string ValueLabel(const Json& value) {
   std::string text = value.is_string() ? value.get<std::string>() : DumpJson(value);
@@ -57,6 +32,12 @@ std::string ValueLabel(const Json& value) {
   if (text.size() > kLongestValueInName || !std::ranges::all_of(text, is_plain))
     return "-" + Sha256Hex(DumpJson(value)).substr(0, kHashInName);
   return value.is_string() || value.is_boolean() ? "-" + text : text;
+}
+
+// A problem's files may call it anything.
+std::string AsOneWord(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return c == ' ' || absl::ascii_iscntrl(c); }, '_');
+  return name;
 }
 
 // By name, so that the order in the file moves no ID.
@@ -147,7 +128,7 @@ class PythonFamily {
       Params params;
       for (size_t axis = grid.children.size(), rest = index; axis-- > 0;) {
         const absl::Span<const Node> values = grid.children[axis].Items();
-        params[grid.children[axis].key] = ParamJson(values[rest % values.size()]);
+        params[grid.children[axis].key] = JsonOfNode(values[rest % values.size()]);
         rest /= values.size();
       }
       GM_ASSIGN_OR_RETURN(const bool is_excluded, IsExcluded(params));
@@ -164,7 +145,7 @@ class PythonFamily {
     for (const Node& rule : exclusions_) {
       if (rule.kind != Node::Kind::kTable) return rule.Error("an exclusion must be a table");
       const auto matches = [&](const Node& axis) {
-        const auto is_value = [&](const Node& v) { return ParamJson(v) == params.at(axis.key); };
+        const auto is_value = [&](const Node& v) { return JsonOfNode(v) == params.at(axis.key); };
         return params.contains(axis.key) && std::ranges::any_of(axis.Items(), is_value);
       };
       if (!std::ranges::all_of(rule.children, matches)) continue;
@@ -211,7 +192,8 @@ class PythonFamily {
         std::string label = LabelOf(workload["axes"]);
         if (uses[label] > 1) absl::StrAppend(&label, "_", Sha256Hex(uuid).substr(0, kHashInName));
         python_.params = workload;
-        Add(absl::StrCat(table_.key, is_alone ? "" : "_" + problem.name, "_", solution, label),
+        Add(AsOneWord(
+                absl::StrCat(table_.key, is_alone ? "" : "_" + problem.name, "_", solution, label)),
             DumpJson(Json::array({problem.name, solution, uuid})));
       }
     }

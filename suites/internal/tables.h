@@ -2,9 +2,13 @@
 #pragma once
 
 #include "suites/suite.h"
+#include "support/json.h"
 #include "support/table_reader.h"
 
 namespace gridmark::internal {
+
+// A value for a Python program. JSON has no infinity and no NaN, so those are {"float": "inf"}.
+Json JsonOfNode(const Node& node);
 
 // The keys `id` and `family_id`, which every kind of leaf has.
 class LeafIdentity {
