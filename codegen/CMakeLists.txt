@@ -233,9 +233,13 @@ gridmark_library(codegen
     compilers/external/launch_description.cc
     compilers/external/placeholders.cc
     compilers/python_compiler.cc
+    compilers/triton/compile_with_triton.cc
+    compilers/triton/find_triton.cc
     converters.cc
   DEPS gridmark_codegen_kernels gridmark_codegen_mlir)
 gridmark_resources(converters import/pt2_to_onnx.py)
 gridmark_resources(schemas compilers/external/request.schema.json)
+file(GLOB triton_scripts CONFIGURE_DEPENDS compilers/triton/scripts/*.py)
+gridmark_resources(triton ${triton_scripts})
 
 add_subdirectory(onnx)

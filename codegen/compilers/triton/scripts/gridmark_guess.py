@@ -1,0 +1,131 @@
+"""Arguments for a Python kernel that has no launch. Its text has no types, so they are guessed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+from gridmark_arguments import Arguments, RefusedError, Tensor
+from gridmark_source import Kernel, Source
+
+ACCESSES = re.compile(r"load|store|atomic_\w+|make_block_ptr|make_tensor_descriptor")
+FLOAT_NAMES = re.compile(r"(^|_)(eps|epsilon|scale|alpha|beta|p|lr|temperature|softcap)$", re.I)
+INDEX_NAMES = re.compile(
+    r"ind(ex|ices|ptr)|idx|(^|_)(ids?|lens?|offsets|labels?|targets?|positions?|slots?)(_|$)|seqlen",
+    re.I,
+)
+SWITCH_NAMES = re.compile(r"(has|is|use|even)_", re.I)
+SIZE_NAMES = re.compile(r"block|tile|size|dim", re.I)
+SIZE = 64  # Large enough for a dot, and small enough for three dimensions of a tile.
+UNROLLED = 4  # Few, since each turn of such a loop is a copy of its body.
+LENGTH = 1024  # A multiple of 16, as most sizes and strides are.
+
+
+def root_of(node: ast.expr) -> str:
+    """People write a pointer first and its offsets after it."""
+    while isinstance(node, (ast.BinOp, ast.Subscript)):
+        node = node.left if isinstance(node, ast.BinOp) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def pointers_in(definition: ast.FunctionDef, source: Source, depth: int = 0) -> set[str]:
+    pointers: set[str] = set()
+    origins = []
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Assign):
+            origins.append((root_of(node.targets[0]), root_of(node.value)))
+        if not isinstance(node, ast.Call):
+            continue
+        name = ast.unparse(node.func)
+        if ACCESSES.fullmatch(name.rpartition(".")[2]):
+            named = [k.value for k in node.keywords if k.arg in ("base", "pointer")]
+            pointers.update(map(root_of, node.args[:1] + named))
+        elif name in source.definitions and depth < len(source.definitions):
+            callee = source.definitions[name]
+            inner = pointers_in(callee, source, depth + 1)
+            given = zip(callee.args.args, node.args)  # noqa: B905
+            pointers.update(root_of(value) for parameter, value in given if parameter.arg in inner)
+    while more := {origin for name, origin in origins if name and name in pointers} - pointers:
+        pointers |= more
+    return pointers
+
+
+def indices_in(definition: ast.FunctionDef) -> set[str]:
+    """The pointers to what goes into addresses and loop bounds."""
+    sources: dict[str, list[ast.expr]] = {}
+    integers: list[ast.AST] = []
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Assign):
+            sources.setdefault(root_of(node.targets[0]), []).append(node.value)
+        elif isinstance(node, ast.AugAssign):
+            sources.setdefault(root_of(node.target), []).append(node.value)
+        elif isinstance(node, ast.Call):
+            name = ast.unparse(node.func).rpartition(".")[2]
+            integers += node.args[:1] if ACCESSES.fullmatch(name) else []
+            integers += node.args if name == "range" else []
+    origins = {name: root_of(values[0]) for name, values in sources.items()}
+    pointers = set()
+    for node in integers:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".load") and node.args:
+            pointers |= {root := root_of(node.args[0]), origins.get(root, root)}
+        elif isinstance(node, ast.Name):
+            integers += sources.pop(node.id, [])
+        elif not isinstance(node, ast.Compare):
+            integers += ast.iter_child_nodes(node)
+    return pointers
+
+
+def constants_in(definition: ast.FunctionDef) -> dict[str, str]:
+    """A likely value, as Python text, for each name that is used as a switch, a count or a type."""
+    tests: list[ast.expr] = []
+    values = {}
+    for node in ast.walk(definition):
+        if isinstance(node, (ast.If, ast.IfExp)):
+            tests.append(node.test)
+        elif isinstance(node, ast.keyword) and node.arg in ("dtype", "out_dtype"):
+            values[ast.unparse(node.value)] = "tl.float32"
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".to"):
+            values.update({ast.unparse(kind): "tl.float32" for kind in node.args[:1]})
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("static_range"):
+            values.update({ast.unparse(bound): str(UNROLLED) for bound in node.args[:2]})
+    for test in tests:
+        if isinstance(test, ast.BoolOp):
+            tests += test.values
+        elif isinstance(test, ast.UnaryOp):
+            tests.append(test.operand)
+        elif not isinstance(test, ast.Compare):
+            values.setdefault(ast.unparse(test), "False")
+        elif isinstance(test.ops[0], ast.Eq) and not SIZE_NAMES.search(ast.unparse(test.left)):
+            values.setdefault(ast.unparse(test.left), ast.unparse(test.comparators[0]))
+    return values
+
+
+def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -> Arguments:
+    definition = source.definitions[kernel.name]
+    pointers = pointers_in(definition, source)
+    indices = indices_in(definition)
+    likely = constants_in(definition)
+    element = "f16" if ".dot(" in ast.unparse(definition) else "f32"
+    arguments = Arguments(kernel, constants)
+    guesses = []
+    for parameter in kernel.function.params:
+        name = parameter.name
+        if name in constants or name in kernel.derived or parameter.has_default:
+            continue
+        if parameter.is_constexpr:
+            text = likely.get(name, "False" if SWITCH_NAMES.match(name) else str(SIZE))
+            try:
+                arguments.values[name] = source.value_of({"python": text})
+            except RefusedError:  # It is compared with another parameter.
+                arguments.values[name], text = SIZE, str(SIZE)
+            guesses.append(f"{name} = {text}")
+        elif name in pointers or name.lower().endswith("ptr"):
+            kind = "i32" if name in indices or INDEX_NAMES.search(name) else element
+            arguments.values[name] = Tensor(kind, [LENGTH], LENGTH, 0)
+            guesses.append(f"{name}: {kind}[]")
+        else:
+            arguments.values[name] = 1.0 if FLOAT_NAMES.search(name) else LENGTH
+            guesses.append(f"{name}: {'f32' if FLOAT_NAMES.search(name) else 'i32'}")
+    arguments.guesses = f"({', '.join(guesses)})" if guesses else ""
+    return arguments
