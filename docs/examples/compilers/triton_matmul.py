@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 POINTERS = {"f32": "*fp32", "f16": "*fp16", "bf16": "*bf16"}
 
 
-@triton.jit  # type: ignore[misc]
+@triton.jit
 def matmul(
     a: tl.tensor,
     b: tl.tensor,
