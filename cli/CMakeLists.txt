@@ -6,6 +6,7 @@ add_compile_options(-O1)
 gridmark_library(cli
   SOURCES
     bisect_flags.cc
+    capture_command.cc
     command.cc
     gate_flags.cc
     program_commands.cc

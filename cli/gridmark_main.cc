@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "cli/capture_command.h"
 #include "cli/commands.h"
 #include "cli/trace_command.h"
 
@@ -18,6 +19,7 @@ int main(int argc, char** argv) {
   gridmark::AddAbCommand(app);
   gridmark::AddDiffCommand(app);
   gridmark::AddBisectCommand(app);
+  gridmark::AddCaptureCommand(app);
   gridmark::AddTuneCommand(app);
   gridmark::AddTuningCommand(app);
   gridmark::AddProbeCommand(app);

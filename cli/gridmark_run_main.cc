@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "cli/capture_command.h"
 #include "cli/program_commands.h"
 #include "cli/run_and_report.h"
 #include "cli/selection_flags.h"
@@ -42,6 +43,7 @@ int main(int argc, char** argv) {
   CLI::App app("Measures GPU programs.", "gridmark-run");
   gridmark::AddTraceCommand(app);
   gridmark::AddProgramCommands(app);
+  gridmark::AddCaptureCommand(app);
 
   std::string names;
   for (const CLI::App* command : app.get_subcommands({})) {

@@ -20,6 +20,7 @@ gridmark_library(runners
     bundle/given_values.cc
     bundle/numpy_files.cc
     bundle/validate_program.cc
+    capture/capture.cc
     case_runner.cc
     check/against_base.cc
     check/case_memory.cc
@@ -75,6 +76,14 @@ gridmark_library(runners
   DEPS gridmark_definitions gridmark_device_specs
   PRIVATE_DEPS gridmark_cuda_headers gridmark_hip_headers ${CMAKE_DL_LIBS}
     "${GRIDMARK_RE2}" "${GRIDMARK_MINIZIP}" "${GRIDMARK_ZLIB}")
+gridmark_embed(gridmark_runners CaptureHookFiles runners/capture/hook_files.h
+  gridmark_capture/__init__.py
+  gridmark_capture/dataflow.py
+  gridmark_capture/hooks.py
+  gridmark_capture/recorder.py
+  gridmark_capture/source.py
+  gridmark_capture/tensors.py
+  sitecustomize.py)
 set_source_files_properties(drivers/cuda/cuda_api.cc PROPERTIES
   COMPILE_DEFINITIONS GRIDMARK_CUDA_ROOT="${GRIDMARK_CUDA_ROOT}")
 # A seed gives the same values on hosts with and without fused multiply-add.

@@ -36,6 +36,7 @@ MAY_USE = {
     "cli": APPLICATIONS,
     # Rooms. Each may also use the files that lie directly in its folder.
     "runners/bundle": [],
+    "runners/capture": ["runners/drivers"],
     "runners/drivers": [],
     "runners/timing": ["runners/bundle", "runners/drivers"],
     "runners/python": ["runners/timing"],

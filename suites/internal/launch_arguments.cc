@@ -238,6 +238,15 @@ class ArgumentParser {
     argument_.buffer = std::ssize(launch_.buffers);
     if (role == BufferRole::kInput || role == BufferRole::kInOut)
       GM_RETURN_IF_ERROR(ParseValues(item, buffer));
+    if (role == BufferRole::kScratch &&
+        (text_.keys.contains("range") || text_.keys.contains("file"))) {
+      Buffer start = buffer;
+      start.name += ".start";
+      start.role = BufferRole::kInput;
+      GM_RETURN_IF_ERROR(ParseValues(item, start));
+      launch_.buffers.push_back(std::move(start));
+      buffer.copy_of = argument_.buffer++;
+    }
     launch_.buffers.push_back(std::move(buffer));
     return ParsePointer();
   }
