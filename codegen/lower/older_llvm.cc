@@ -153,7 +153,7 @@ void InlineIntrinsics(std::vector<std::string>& lines, int major) {
       continue;
     const std::string assembly = absl::StrCat("asm sideeffect \"", *PtxFor(name, rest, major),
                                               "\", \"", constraints[name], "~{memory}\"");
-    line = absl::StrReplaceAll(line, {{"@llvm.nvvm." + name, assembly}});
+    line = absl::StrReplaceAll(line, {{absl::StrCat("@llvm.nvvm.", name), assembly}});
   }
 }
 

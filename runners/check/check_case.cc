@@ -136,6 +136,7 @@ absl::StatusOr<CheckResult> CheckProgram(const CheckContext& context, LoadedCase
   if (reference.kind == ReferenceKind::kNone && !summary.expected) {
     // Its distance from itself says nothing.
     record.error_norms.reset();
+    summary.tolerance = summary.used = 0;
     return result.IsRight() ? CheckResult::Unchecked(kHasNoReference) : result;
   }
 

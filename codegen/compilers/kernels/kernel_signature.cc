@@ -40,8 +40,8 @@ std::optional<ElementType> NumberTypeIn(const std::string& declaration) {
   return std::nullopt;
 }
 
-KernelParameter CppParameter(std::string declaration) {
-  RE2::Replace(&declaration, R"(\s*=.*)", "");
+KernelParameter CppParameter(const std::string& text) {
+  const std::string declaration(absl::StripAsciiWhitespace(text.substr(0, text.find('='))));
   KernelParameter parameter{.spelling = declaration};
   // The last bracket of a template ends all that is not the parameter's own.
   const size_t star = declaration.find('*', declaration.rfind('>') + 1);
@@ -61,7 +61,7 @@ KernelParameter CppParameter(std::string declaration) {
   return parameter;
 }
 
-KernelParameter LlvmParameter(std::string declaration) {
+KernelParameter LlvmParameter(const std::string& declaration) {
   using enum ElementType;
   static const std::map<std::string, ElementType> kFloats = {
       {"half", kF16}, {"bfloat", kBF16}, {"float", kF32}, {"double", kF64}};
@@ -81,7 +81,7 @@ KernelParameter LlvmParameter(std::string declaration) {
 }
 
 // PTX ISA, "Kernel Function Parameters". A .u64 may be an address, and the .b types are anything.
-KernelParameter PtxParameter(std::string declaration) {
+KernelParameter PtxParameter(const std::string& declaration) {
   KernelParameter parameter{.spelling = declaration};
   if (absl::StrContains(declaration, '[')) return parameter;
   if (absl::StrContains(declaration, ".ptr")) {
@@ -159,9 +159,9 @@ std::vector<KernelParameter> ReadKernelParameters(const std::string& symbol,
                     : language == KernelLanguage::kPtx  ? PtxParameter
                                                         : CppParameter;
   std::vector<KernelParameter> parameters;
-  for (std::string& declaration : SplitParameterList(
+  for (const std::string& declaration : SplitParameterList(
            mangled.empty() ? AfterKernelName(symbol, language, source) : mangled.substr(1)))
-    parameters.push_back(read(std::move(declaration)));
+    parameters.push_back(read(declaration));
   return parameters;
 }
 
