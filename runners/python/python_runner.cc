@@ -117,6 +117,12 @@ absl::Status PythonRunner::Load(Entrant& entrant, bool checks) {
                                               settings_.cupti && !settings_.in_process}));
   }
   record.compiler->version = kept.python->version();
+  // Two environments may differ in what no package's version tells, as two checkouts of Triton do.
+  if (!program.environment.empty() || !program.flags.empty() || !program.variables.empty()) {
+    const Json setup = Json::array({program.environment, program.flags, program.variables});
+    absl::StrAppend(&record.compiler->version, ", set-up ",
+                    Sha256Hex(DumpJson(setup)).substr(0, 8));
+  }
   GM_ASSIGN_OR_RETURN(const Json outcome,
                       kept.python->Ask("load_case",
                                        {{"slot", 0},

@@ -226,6 +226,7 @@ def test_ab_compares_two_environments():
     path = suite({"f": "python = 'case.py:f'"})
     report = gridmark_json("ab", path, "--base", "quick_env", "--new", "slow_env", code=1)
     assert [case["verdict"] for case in report["cases"]] == ["regressed"]
+    assert "same compiler build" not in json.dumps(report)
 
 
 def test_a_compiler_table_names_an_environment_and_its_variables():
