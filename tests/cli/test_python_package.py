@@ -126,6 +126,20 @@ def test_work_that_damages_its_input_does_not_fool_the_reference():
     assert (x == X).all()
 
 
+def test_pytorchs_weights_and_gradients_are_restored():
+    torch = pytest.importorskip("torch")
+    model, x = torch.nn.Linear(8, 4), torch.randn(3, 8)
+    before = model.weight.detach().clone()
+
+    def step():
+        model(x).sum().backward()
+        model.weight.data -= model.weight.grad
+        return model.weight
+
+    assert gridmark.bench(step, reference=before - x.sum(0), max_samples=5).verified
+    assert model.weight.equal(before)
+
+
 def test_other_state_is_reset_before_each_run():
     state = []
     result = gridmark.bench(
