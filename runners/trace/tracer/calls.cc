@@ -16,8 +16,8 @@ namespace {
 #define GM_CALL(name) CUPTI_DRIVER_TRACE_CBID_##name
 
 // A program that ends with `_exit`, as Python's child processes do, runs no handler. So the first
-// waits for the GPU also flush. A long program has the periodic flush.
-constexpr int kFlushingWaits = 32;
+// waits for the GPU also flush, which takes about 0.1 ms. A long program has the periodic flush.
+constexpr int kFlushingWaits = 8;
 // A program that captures a graph for each step would fill the memory.
 constexpr size_t kMostNodes = 1 << 20;
 
