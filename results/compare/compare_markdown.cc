@@ -5,6 +5,7 @@
 #include "results/compare/compare_output.h"
 #include "results/compare/internal/wording.h"
 #include "results/markdown.h"
+#include "support/spelling.h"
 
 namespace gridmark {
 namespace {
@@ -27,15 +28,19 @@ MarkdownSection CasesWith(const Comparison& comparison, Verdict verdict) {
   return section;
 }
 
+std::string KernelsCell(std::vector<std::string> names) {
+  for (std::string& name : names) name = MarkdownCode(name);
+  return ListSome(names, 4);
+}
+
 MarkdownSection Regroupings(const Comparison& comparison) {
   MarkdownSection section = {.title = "Kernels that appeared, vanished or were fused differently",
                              .header = "| Program | Base | New | Per step |\n|---|---|---|--:|\n"};
   for (const ProgramComparison& program : comparison.programs) {
     for (const Regrouping& group : program.regroupings) {
-      const auto [base, next, lost] = RegroupingCells(group);
-      section.rows.push_back(absl::StrCat("| ", MarkdownCode(program.name), " | ",
-                                          MarkdownCode(base), " | ", MarkdownCode(next), " | ",
-                                          lost, " |\n"));
+      section.rows.push_back(absl::StrCat(
+          "| ", MarkdownCode(program.name), " | ", KernelsCell(group.kernels[0]), " | ",
+          KernelsCell(group.kernels[1]), " | ", SignedTime(group.ns[1] - group.ns[0]), " |\n"));
     }
   }
   return section;

@@ -48,11 +48,22 @@ std::string CaseRows(const Comparison& comparison, bool all) {
   return any ? cases.ToString() + "\n" : "";
 }
 
-std::string RegroupingRows(const ProgramComparison& program) {
-  Table table({{"kernels of the base"}, {"in their place on the new side"}, {"per step", kRight}});
+// As in a diff, since kernels have long names.
+std::string RegroupingRows(const ProgramComparison& program, bool all) {
+  const size_t most = all ? SIZE_MAX : 4;
+  Table table({{"per step", kRight}, {"kernels that vanished (-), and those in their place (+)"}});
   for (const Regrouping& group : program.regroupings) {
-    const std::array<std::string, 3> cells = RegroupingCells(group);
-    table.AddRow({cells.begin(), cells.end()});
+    std::string lost = SignedTime(group.ns[1] - group.ns[0]);
+    for (const int side : {0, 1}) {
+      const std::vector<std::string>& names = group.kernels[side];
+      for (size_t i = 0; i < names.size() && i <= most; ++i) {
+        const bool is_rest = i == most && names.size() > most + 1;
+        table.AddRow(
+            {std::exchange(lost, ""),
+             (side == 0 ? "- " : "+ ") +
+                 (is_rest ? absl::StrCat("and ", names.size() - most, " more") : names[i])});
+      }
+    }
   }
   return program.regroupings.empty() ? "" : table.ToString() + "\n";
 }
@@ -62,7 +73,7 @@ std::string RegroupingRows(const ProgramComparison& program) {
 std::string ComparisonTable(const Comparison& comparison, bool all) {
   std::string text = CaseRows(comparison, all);
   for (const ProgramComparison& program : comparison.programs)
-    absl::StrAppend(&text, RegroupingRows(program), program.name, ": ", DescribeSteps(program),
+    absl::StrAppend(&text, RegroupingRows(program, all), program.name, ": ", DescribeSteps(program),
                     "\n");
 
   Table compilations({{"compilation"}, {"what changed"}});

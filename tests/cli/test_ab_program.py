@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import venv
 from pathlib import Path
@@ -64,9 +65,8 @@ def test_another_fusion_is_shown_as_one_change():
     [group] = ab_json("--new", "BUILD=fused", code=0)["programs"][0]["regroupings"]
     assert (group["base"]["kernels"], group["new"]["kernels"]) == (["add", "mul"], ["add_mul"])
     assert group["base"]["ns"] - group["new"]["ns"] == pytest.approx(15000, rel=0.05)
-    assert any(
-        line.split()[:3] == ["add,", "mul", "add_mul"]
-        for line in ab("--new", "BUILD=fused", code=0).stdout.splitlines()
+    assert re.search(
+        r"us +- add\n +- mul\n +\+ add_mul\n", ab("--new", "BUILD=fused", code=0).stdout
     )
 
 

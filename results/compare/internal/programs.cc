@@ -155,7 +155,7 @@ class ProgramJudge {
     const double before = kernel.trace(0)->launches;
     const double after = kernel.trace(1)->launches;
     if (before != after && before > 0 && after > 0)
-      return absl::StrCat("a step launches it ", after, " times, where it was ", before);
+      return absl::StrCat("its launches in a step went from ", before, " to ", after);
     if (namesakes_.at(kernel.trace(1)->family) != 0 && kernel.result->binary_changed != false)
       return "the sides have different numbers of kernels of this name";
     return "";

@@ -31,8 +31,6 @@ std::string Describe(const Difference& difference) {
                       format(difference.after));
 }
 
-std::string SignedTime(double ns) { return (ns < 0 ? "-" : "+") + FormatNanoseconds(std::abs(ns)); }
-
 std::string FromTo(const std::array<double, 2>& ns) {
   return absl::StrCat(FormatNanoseconds(ns[0]), " -> ", FormatNanoseconds(ns[1]));
 }
@@ -101,12 +99,7 @@ std::string DescribeSteps(const ProgramComparison& program) {
                       kOfHost.at(program.host));
 }
 
-std::array<std::string, 3> RegroupingCells(const Regrouping& group) {
-  const auto names = [&](int i) {
-    return group.kernels[i].empty() ? "none" : ListSome(group.kernels[i], 3);
-  };
-  return {names(0), names(1), SignedTime(group.ns[1] - group.ns[0])};
-}
+std::string SignedTime(double ns) { return (ns < 0 ? "-" : "+") + FormatNanoseconds(std::abs(ns)); }
 
 std::string Explanation(const CaseComparison& result) {
   std::vector<std::string> parts;

@@ -22,8 +22,8 @@ std::vector<std::string> Figures(const CaseComparison& result, bool lost = false
 // How a step of the program changed, on the GPU and on the host. It follows the program's name.
 std::string DescribeSteps(const ProgramComparison& program);
 
-// The base's kernels, the new side's, and the time that a step has lost.
-std::array<std::string, 3> RegroupingCells(const Regrouping& group);
+// "+1.500 us"
+std::string SignedTime(double ns);
 
 // One line on why a case has its verdict.
 std::string Explanation(const CaseComparison& result);
