@@ -234,12 +234,6 @@ def test_a_program_that_cannot_be_traced_is_told_why(start, body, message):
     assert message in result.stderr and stored()["whole"]["status"] == "skipped"
 
 
-def test_a_profiler_that_comes_second_is_named_and_the_trace_is_whole():
-    body = "driver.cuptiSubscribe(None, None, None); Kernel('k', 1)(times=20)"
-    result = gridmark("trace", "-o", "t.jsonl", "--", *program(body))
-    assert "that profiler sees no kernels" in result.stderr and times(stored())["k"] == 1
-
-
 def test_ten_million_launches_take_bounded_memory():
     body = (
         'a, b = Kernel("a", 2), Kernel("b", 3)\nfor _ in range(10000): a(times=600); b(times=400)'

@@ -40,7 +40,6 @@ struct StandIn {
   uint64_t now_ns = 1;
   uint32_t correlation = 0;
   std::deque<Kernel> kernels;
-  CUptiResult last_error = CUPTI_SUCCESS;
   bool is_capturing = false;
   std::vector<Launch> graph;
 };
@@ -179,8 +178,7 @@ void StandInUseCupti() {
 // The headers name these parameters in NVIDIA's style.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
-  if (Get().callback != nullptr)
-    return Get().last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (Get().callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   Get().callback = callback;
   return CUPTI_SUCCESS;
 }
@@ -203,8 +201,6 @@ CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   *id = *reinterpret_cast<uint64_t*>(node);
   return CUPTI_SUCCESS;
 }
-
-CUptiResult cuptiGetLastError() { return std::exchange(Get().last_error, CUPTI_SUCCESS); }
 
 CUptiResult cuptiActivityFlushAll(uint32_t) {
   Flush();

@@ -259,14 +259,6 @@ void OnResource(CUpti_CallbackId event, const CUpti_ResourceData& resource) {
   }
 }
 
-// CUPTI has one subscriber. Another's refusal shows only as the last error of its thread.
-void NoteRefusedProfiler() {
-  if (GetState().cupti.last_error() != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return;
-  WriteFact(
-      "problem the program uses CUPTI itself, as torch.profiler and Proton do, and CUPTI serves "
-      "only one; that profiler sees no kernels while it is traced");
-}
-
 void OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_RESOURCE)
     return OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
@@ -279,7 +271,6 @@ void OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
   static std::once_flag once;
   if (hook->role == Role::kLaunch || hook->role == Role::kLaunchGraph)
     std::call_once(once, NoteDevices);
-  NoteRefusedProfiler();
   if (hook->role != Role::kWait) Enter(*hook, call);
 }
 

@@ -88,7 +88,6 @@ bool BindCupti(void* library, Cupti& cupti) {
   return library != nullptr && bind(cupti.subscribe, "cuptiSubscribe") &&
          bind(cupti.enable_callback, "cuptiEnableCallback") &&
          bind(cupti.node_id, "cuptiGetGraphNodeId") &&
-         bind(cupti.last_error, "cuptiGetLastError") &&
          bind(cupti.result_text, "cuptiGetResultString") &&
          bind(cupti.register_buffers, "cuptiActivityRegisterCallbacks") &&
          bind(cupti.enable_activity, "cuptiActivityEnable") &&

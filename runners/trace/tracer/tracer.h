@@ -18,7 +18,6 @@ struct Cupti {
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
   decltype(&cuptiGetGraphNodeId) node_id = nullptr;
-  decltype(&cuptiGetLastError) last_error = nullptr;
   decltype(&cuptiGetResultString) result_text = nullptr;
   decltype(&cuptiActivityRegisterCallbacks) register_buffers = nullptr;
   decltype(&cuptiActivityEnable) enable_activity = nullptr;
