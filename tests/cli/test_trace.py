@@ -296,3 +296,15 @@ def test_a_bad_row_of_rocprof_is_named():
     write("k.csv", "\n".join([TITLES, *rocprof_rows()]).replace("13001", "soon"))
     error = gridmark("trace", "--rocprof", "k.csv", code=2).stderr
     assert "k.csv:4" in error and "'soon'" in error
+
+
+def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
+    monkeypatch.setenv("GRIDMARK_HIP_LIBRARY", str(BUILD / "tests/runner_files/hip_stand_in.so"))
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    write("k.csv", "\n".join([TITLES, *rocprof_rows()]))
+    script = """#!/bin/sh
+    while [ "$1" != -- ]; do [ "$1" = --output-directory ] && cp k.csv "$2/1_kernel_trace.csv"; shift; done
+    shift; exec "$@"
+    """
+    write("rocprofv3", script).chmod(0o755)
+    assert times(trace(["touch", "ran"]))["whole"] == 8 and Path("ran").exists()
