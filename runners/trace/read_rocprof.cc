@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "support/csv_header.h"
 #include "support/text_file.h"
 
@@ -38,7 +39,8 @@ class RocprofRow {
     if (title == titles.end()) return std::nullopt;
     const std::string text = Text(*title);
     int64_t number = 0;
-    if (!absl::SimpleAtoi(text.substr(text.rfind(' ') + 1), &number) || number < 0)
+    const size_t start = title->ends_with("agent_id") ? text.rfind(' ') + 1 : 0;
+    if (!absl::SimpleAtoi(text.substr(start), &number) || number < 0)
       error.Update(BadInput(*title, " is not a whole number: '", text, "'"));
     return number;
   }
@@ -70,8 +72,7 @@ absl::Status ForEachRow(const fs::path& path, const std::vector<std::string>& re
     return std::ranges::all_of(required, [&](const auto& title) { return row.Has(title); }) ? 1 : 0;
   });
   if (!header)
-    return BadInput(path.string(), ": it is not rocprofv3's CSV: no row has the title ",
-                    required[0]);
+    return BadInput(path.string(), ": it is not rocprofv3's CSV: no row has all of the titles ", absl::StrJoin(required, ", "));
   RocprofRow row(header->titles);
   while (true) {
     const absl::StatusOr<bool> has_row = header->rows.Next(row.cells);

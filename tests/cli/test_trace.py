@@ -292,10 +292,11 @@ def test_rocprofs_kernel_trace(above):
     assert records["axpy<float>"]["trace"].items() >= {"grid": [4, 1, 1], "spill_bytes": 16}.items()
 
 
-def test_a_bad_row_of_rocprof_is_named():
-    write("k.csv", "\n".join([TITLES, *rocprof_rows()]).replace("13001", "soon"))
+@pytest.mark.parametrize("cell", ["soon", "13 001", "1.3E+04"])
+def test_a_bad_row_of_rocprof_is_named(cell):
+    write("k.csv", "\n".join([TITLES, *rocprof_rows()]).replace("13001", cell))
     error = gridmark("trace", "--rocprof", "k.csv", code=2).stderr
-    assert "k.csv:4" in error and "'soon'" in error
+    assert "k.csv:4" in error and repr(cell) in error
 
 
 def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
