@@ -41,7 +41,7 @@ absl::StatusOr<std::string> ChooseIreeFunction(ModuleOp module, const ModelFile&
   if (exported.empty()) return BadInput(file.path, ": has no public function");
   const std::string names = llvm::join(exported, ", ");
   if (!file.entry.empty()) {
-    const std::string wanted = file.entry.substr(file.entry.starts_with('@') ? 1 : 0);
+    std::string wanted = file.entry.substr(file.entry.starts_with('@') ? 1 : 0);
     if (llvm::is_contained(exported, wanted)) return wanted;
     return BadInput(file.path, ": has no public function '", file.entry, "', only: ", names);
   }

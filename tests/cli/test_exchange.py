@@ -1,4 +1,4 @@
-"""What other compilers are handed: the request, the model's MLIR, and what --dump-ir keeps of it."""
+"""What other compilers are handed: the request, the MLIR, and what --dump-ir keeps of them."""
 
 import json
 import shutil
@@ -12,11 +12,12 @@ EXAMPLES = ROOT / "docs/examples/compilers/suite.toml"
 OPERATIONS = """schema = 1
 compilers.none.command = ["false"]
 compile.c = { compiler = "none", targets = ["cpu"], options.tile_m = 8 }
-benchmarks = [{ models = ["gemm", "conv", "attention", "softmax", "norm", "file"], compile = "c", devices = "cpu" }]
+groups.all = ["gemm", "conv", "gqa", "softmax", "norm", "file"]
+benchmarks = [{ models = "all", compile = "c", devices = "cpu" }]
 [models]
 gemm = { op = "matmul", batch = 2, m = 3, n = 4, k = 5, bias_gelu = true }
 conv = { op = "conv", n = 1, c = 2, h = 9, w = 7, k = 4, r = 3, s = 3, stride = 2, layout = "nhwc" }
-attention = { op = "attention", heads_q = 4, heads_kv = 2, seq_q = 8, head_dim_qk = 16, causal = true }
+gqa = { op = "attention", heads_q = 4, heads_kv = 2, seq_q = 8, head_dim_qk = 16, causal = true }
 softmax = { op = "softmax", rows = 2, cols = 3 }
 norm = { op = "layer_norm", rows = 2, cols = 3 }
 file = { file = "negate.mlir" }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write, write_records
+from conftest import record as made_up_record
 
 VENV = ROOT / ".deps/venv/bin"
 pytestmark = pytest.mark.skipif(not (VENV / "iree-compile").exists(), reason="needs IREE")
@@ -40,7 +41,7 @@ SORT = """func.func @main(%x: tensor<4x32xf32>) -> tensor<4x32xf32> {
   }) : (tensor<4x32xf32>) -> tensor<4x32xf32>
   return %0 : tensor<4x32xf32>
 }"""
-SCALARS = """util.func public @f(%x: tensor<6xf32>, %scale: f32, %n: i32) -> (tensor<2x3xf32>, i32) {
+SCALARS = """util.func @f(%x: tensor<6xf32>, %scale: f32, %n: i32) -> (tensor<2x3xf32>, i32) {
   %all = flow.tensor.splat %scale : tensor<6xf32>
   %y = arith.mulf %x, %all : tensor<6xf32>
   %z = flow.tensor.reshape %y : tensor<6xf32> -> tensor<2x3xf32>
@@ -205,11 +206,36 @@ def test_each_dispatch_has_a_time(method):
       %s = linalg.softmax dimension(1) ins(%z : !x) outs(%empty : !x) -> !x
       util.return %s"""
     write("m.mlir", LAYER.replace("util.return %z", softmax))
-    record = run(suite('file = "m.mlir"', command="release/iree-compile"))
+    file = suite('file = "m.mlir"', command="release/iree-compile")
+    built, record = gridmark_json("run", file)["records"]
     assert record["verified"] and record["timing"]["kernel_method"] == method
     matmul, softmax = record["kernels"]
     assert "matmul_8x16x16" in matmul["name"] and "softmax" in softmax["name"]
     assert matmul["median_ns"] > 0 and softmax["median_ns"] > 0
+    assert [k["name"] for k in built["compile"]["kernels"]] == [matmul["name"], softmax["name"]]
+
+    (again,) = gridmark_json("compile", file, "--no-cache", "-o", "b", "--dump-ir", "ir")[
+        "generations"
+    ]
+    assert (again["binary_hash"], again["fingerprint"]) == (
+        built["binary_hash"],
+        built["fingerprint"],
+    )
+    if method == "iree-dispatch-alone":
+        benchmarks = next(Path("ir").glob("*/dispatches.mlir")).read_text()
+        assert f'"{matmul["name"]}:0:2"' in benchmarks, "the function calls it twice"
+
+
+def test_a_dispatch_is_blamed_only_if_both_sides_timed_it_in_one_way():
+    def side(ns, method):
+        timing = {"method": "iree-benchmark-module", "cache": "warm", "repeat_count": 1}
+        kernels = [{"name": "slow_one", "median_ns": ns - 100}, {"name": "b", "median_ns": 100}]
+        one = made_up_record("m", 0, ns, kernels=kernels, timing=timing | {"kernel_method": method})
+        return write_records(f"{ns}.jsonl", [one] * 5)
+
+    for method, is_blamed in [("iree-profile", True), ("iree-dispatch-alone", False)]:
+        report = gridmark("compare", side(1000, "iree-profile"), side(2000, method), code=1).stdout
+        assert ("slow_one" in report) == is_blamed
 
 
 @pytest.mark.parametrize("shape", ["dtype = 'f16'", "dtype = 'f32', heads_kv = 2, causal = true"])

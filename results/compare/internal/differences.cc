@@ -84,6 +84,12 @@ std::vector<Difference> KernelTimeDifferences(const Outcome& base, const Outcome
   std::map<std::string, double> before = KernelTimes(base);
   std::map<std::string, double> after = KernelTimes(next);
   if (before.empty() || after.empty()) return {};
+  // Two releases of IREE may time their dispatches in different ways.
+  const auto method = [](const Outcome& outcome) {
+    const Record& record = *outcome.repeats.front();
+    return record.timing ? record.timing->kernel_method : "";
+  };
+  if (method(base) != method(next)) return {};
   const std::vector<std::string> old_names = TimedKernels(base);
   const std::vector<std::string> new_names = TimedKernels(next);
   const std::vector<std::optional<size_t>> partners = PartnersByName(old_names, new_names);
