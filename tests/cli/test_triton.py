@@ -216,3 +216,18 @@ def test_the_corpus_has_triton_kernels_that_compile():
     assert len(gridmark_json("list", "corpus", "--tag", "triton", "--device", "h100")["runs"]) >= 24
     by_target, _ = compiled("corpus", "--filter", "triton_paged_attention")
     assert by_target.keys() >= {"sm_90a", "gfx942"}
+
+
+def test_inductors_output_compiles_with_the_types_that_it_states():
+    kernel = """
+from torch._inductor.runtime import triton_heuristics
+from torch._inductor.runtime.triton_helpers import libdevice
+@triton_heuristics.pointwise(triton_meta={'signature': {'a': '*fp64', 'XBLOCK': 'constexpr'}})
+@triton.jit
+def fused(a, XBLOCK: tl.constexpr):
+    tl.store(a + tl.arange(0, XBLOCK), libdevice.tanh(tl.load(a + tl.arange(0, XBLOCK))))
+"""
+    write("output_code.py", f"fused = async_compile.triton('fused', '''{IMPORTS}{kernel}''')")
+    by_target, warnings = compiled("output_code.py", "--target", "sm_90a")
+    assert launches(by_target["sm_90a"])[0]["kernel"] == "fused"
+    assert "(a: f64[], XBLOCK = 64)" in warnings

@@ -131,12 +131,14 @@ class Job:
         return compiled
 
     def compile_python(self) -> None:
-        source = Source(self.path)
-        names = self.chosen(source.kernels(), source.functions())
+        outer = Source(self.path)
+        sources = [outer, *outer.embedded(self.folder)]
+        homes = {name: source for source in sources for name in source.definitions}
+        names = self.chosen([name for source in sources for name in source.kernels()], list(homes))
         errors = []
         for name in names:
             try:
-                self.compile_function(source, name)
+                self.compile_function(homes[name], name)
             except Exception as error:
                 errors.append(error)
                 # One kernel whose types cannot be guessed does not hide the file's others.

@@ -6,7 +6,7 @@ import ast
 import re
 from typing import Any
 
-from gridmark_arguments import Arguments, RefusedError, Tensor
+from gridmark_arguments import TYPES, Arguments, RefusedError, Tensor, is_float
 from gridmark_source import Kernel, Source
 
 ACCESSES = re.compile(r"load|store|atomic_\w+|make_block_ptr|make_tensor_descriptor")
@@ -101,10 +101,29 @@ def constants_in(definition: ast.FunctionDef) -> dict[str, str]:
     return values
 
 
+def stated_types(definition: ast.FunctionDef) -> dict[str, str]:
+    """Inductor writes the signature into a decorator. Its types, in the launch table's words."""
+    names = {tritons: own for own, (tritons, _) in TYPES.items()}
+    for node in (node for decorator in definition.decorator_list for node in ast.walk(decorator)):
+        if (
+            isinstance(node, ast.Dict)
+            and node.keys
+            and ast.unparse(node)[1:].startswith("'signature'")
+        ):
+            signature = ast.literal_eval(node.values[0])
+            return {
+                name: "*" * kind.count("*") + names[kind.lstrip("*")]
+                for name, kind in signature.items()
+                if kind.lstrip("*") in names
+            }
+    return {}
+
+
 def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -> Arguments:
     definition = source.definitions[kernel.name]
     pointers = pointers_in(definition, source)
     indices = indices_in(definition)
+    stated = stated_types(definition)
     likely = constants_in(definition)
     element = "f16" if ".dot(" in ast.unparse(definition) else "f32"
     arguments = Arguments(kernel, constants)
@@ -120,12 +139,18 @@ def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -
             except RefusedError:  # It is compared with another parameter.
                 arguments.values[name], text = SIZE, str(SIZE)
             guesses.append(f"{name} = {text}")
+            continue
+        if name in stated:
+            kind = stated[name]
         elif name in pointers or name.lower().endswith("ptr"):
-            kind = "i32" if name in indices or INDEX_NAMES.search(name) else element
-            arguments.values[name] = Tensor(kind, [LENGTH], LENGTH, 0)
-            guesses.append(f"{name}: {kind}[]")
+            kind = "*i32" if name in indices or INDEX_NAMES.search(name) else "*" + element
         else:
-            arguments.values[name] = 1.0 if FLOAT_NAMES.search(name) else LENGTH
-            guesses.append(f"{name}: {'f32' if FLOAT_NAMES.search(name) else 'i32'}")
+            kind = "f32" if FLOAT_NAMES.search(name) else "i32"
+        if kind.startswith("*"):
+            arguments.values[name] = Tensor(kind[1:], [LENGTH], LENGTH, 0)
+            guesses.append(f"{name}: {kind[1:]}[]")
+        else:
+            arguments.values[name] = 1.0 if is_float(kind) else LENGTH
+            guesses.append(f"{name}: {'f32' if is_float(kind) else 'i32'}")
     arguments.guesses = f"({', '.join(guesses)})" if guesses else ""
     return arguments

@@ -47,6 +47,9 @@ class Absent(types.ModuleType):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise ImportError(f"{self.__name__} is needed, and PyTorch is not installed")
 
+    def __repr__(self) -> str:
+        return f"{self.__name__}, which needs PyTorch"
+
     def __or__(self, other: Any) -> Any:
         return self
 
@@ -66,6 +69,9 @@ class AbsentFinder:
         if module.__name__ == "torch":
             module.Tensor = type("Tensor", (), {})
             module.nn.Module = module.autograd.Function = object
+        elif module.__name__ == "torch._inductor.runtime.triton_helpers":  # It passes these on.
+            module.libdevice = importlib.import_module(TRITON_MODULES["tldevice"])
+            module.math = importlib.import_module("triton.language.math")
 
 
 def pretend_torch_if_missing() -> None:

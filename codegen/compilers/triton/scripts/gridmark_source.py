@@ -65,8 +65,17 @@ class Source:
             if isinstance(node, ast.FunctionDef) and any(map(is_jit_decorator, node.decorator_list))
         }
 
-    def functions(self) -> list[str]:
-        return list(self.definitions)
+    def embedded(self, folder: Path) -> list[Source]:
+        """Inductor's output has each kernel as a string, which here becomes a file in `folder`."""
+        sources: list[Source] = []
+        for node in top_level(self.script.tree.body):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "async_compile.triton":
+                path = folder / f"embedded{len(sources)}.py"
+                # The lines keep their numbers, for messages.
+                text = "\n" * (node.args[1].lineno - 1) + ast.literal_eval(node.args[1])
+                path.write_text(text, encoding="utf-8")
+                sources.append(Source(path))
+        return sources
 
     def kernels(self) -> list[str]:
         """The functions that the file launches, and those that no other one calls."""
