@@ -190,3 +190,18 @@ scan[(2,)](Tensor([0], "int32"), Tensor([0] * 4, "uint8"))
     assert (start["role"], start.get("max", 0), workspace["copy_of"]) == ("input", 0, 1)
     assert program["executable"]["launches"][0]["arguments"][1]["buffer"] == 2
     assert [check["buffer"] for check in program["reference"]["checks"]] == [0]
+
+
+def test_inductors_kernels_stand_alone(monkeypatch, tmp_path):
+    if call(PYTHON, "-c", "import torch", code=None).returncode != 0:
+        pytest.skip("needs PyTorch in GRIDMARK_PYTHON")
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
+    capture("""
+import pretended_inductor, torch
+torch.compile(lambda x, rows: x[rows].amax(1))(torch.randn(9, 64), torch.tensor([8, 0, 3]))
+""")
+    (model,) = models().values()
+    assert content(model["arguments"][0], "q") == [8, 0, 3]
+    assert "torch" not in Path("out", model["source"]).read_text()
+    monkeypatch.setenv("GRIDMARK_PYTHON", sys.executable)
+    gridmark("compile", "out", "-o", "bundle")
