@@ -30,7 +30,7 @@ def one_by_one(commands: list[list[str]], lock: Path) -> list[float]:
 
 
 def started_together(commands: list[list[str]], lock: Path) -> list[float]:
-    """Python's start takes longer than a loop. No loop runs until all have started, and then one at a time."""
+    """Python's start is slow, so all start at once. Then their loops run one at a time."""
     with lock.open("w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         runs = [
@@ -69,7 +69,7 @@ def overhead(flags: argparse.Namespace, scratch: Path) -> None:
 
 def equal(flags: argparse.Namespace, scratch: Path) -> None:
     def run(number: int) -> bool:
-        # Most of a run is Python's start, so they go on side by side, and only their loops by turns.
+        # Most of a run is Python's start, so only the loops take turns.
         lock = ["--lock", str(scratch / "card")]
         keep = ["-o", str(flags.output / str(number))] if flags.output else []
         result = subprocess.run(

@@ -1,4 +1,4 @@
-"""Column maxima of tiles that TMA loads. Triton 3.6.0 made short tiles slower than 3.5.1 had them."""
+"""Column maxima of tiles that TMA loads. Triton 3.6.0 is slower than 3.5.1 on short tiles."""
 
 import argparse
 

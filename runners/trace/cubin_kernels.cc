@@ -3,8 +3,6 @@
 #include <elf.h>
 #include <re2/re2.h>
 
-#include <cstring>
-
 #include "absl/strings/str_cat.h"
 #include "support/hash.h"
 
@@ -22,7 +20,7 @@ template <typename T>
 T ValueAt(std::string_view bytes, uint64_t at) {
   T value{};
   if (const std::string_view part = Slice(bytes, at, sizeof value); part.size() == sizeof value)
-    std::memcpy(&value, part.data(), sizeof value);
+    part.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

@@ -72,7 +72,8 @@ absl::Status ForEachRow(const fs::path& path, const std::vector<std::string>& re
     return std::ranges::all_of(required, [&](const auto& title) { return row.Has(title); }) ? 1 : 0;
   });
   if (!header)
-    return BadInput(path.string(), ": it is not rocprofv3's CSV: no row has all of the titles ", absl::StrJoin(required, ", "));
+    return BadInput(path.string(), ": it is not rocprofv3's CSV: no row has all of the titles ",
+                    absl::StrJoin(required, ", "));
   RocprofRow row(header->titles);
   while (true) {
     const absl::StatusOr<bool> has_row = header->rows.Next(row.cells);
