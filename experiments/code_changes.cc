@@ -36,18 +36,20 @@ std::array<Bundle, 2> OnlyChanged(const Bundle& base, const Bundle& next) {
 
 // A side that lacks the kernel has none of anything.
 std::vector<CountChange> TotalsOf(const KernelDiff& kernel) {
-  std::vector<CountChange> totals;
-  for (const char* name : {"registers", "spill_bytes", "shared_bytes", "instructions"}) {
-    const KernelMetric& metric = *FindKernelMetric(name);
-    const auto count = [&](const KernelProfile* side) {
-      const bool is_always_given = side == nullptr || absl::string_view(name) != "instructions";
-      const std::optional<int64_t> known = side == nullptr ? std::nullopt : metric.of(*side);
-      return known || !is_always_given ? known : 0;
-    };
-    const std::optional<int64_t> before = count(kernel.base.get());
-    const std::optional<int64_t> after = count(kernel.next.get());
-    if (before && after) totals.push_back({name, *before, *after});
-  }
+  const auto figures = [](const KernelProfile* side) {
+    return side == nullptr ? KernelStatistics()
+                           : side->recorded.value_or(StatisticsOf(side->machine));
+  };
+  const auto instructions = [](const KernelProfile* side) {
+    return side == nullptr ? 0 : FindKernelMetric("instructions")->of(*side);
+  };
+  const KernelStatistics before = figures(kernel.base.get());
+  const KernelStatistics after = figures(kernel.next.get());
+  std::vector<CountChange> totals = {{"registers", before.registers, after.registers},
+                                     {"spill_bytes", before.spill_bytes, after.spill_bytes},
+                                     {"shared_bytes", before.shared_bytes, after.shared_bytes}};
+  const std::array counts = {instructions(kernel.base.get()), instructions(kernel.next.get())};
+  if (counts[0] && counts[1]) totals.push_back({"instructions", *counts[0], *counts[1]});
   return totals;
 }
 

@@ -21,8 +21,11 @@ constexpr double kLeastWidthRatio = 1.5;
 constexpr double kLeastMatrixSizeRatio = 4;
 constexpr double kLeastSpillRatio = 1.25;
 constexpr double kLeastOccupancyRatio = 1.2;
+constexpr double kLeastWaveRatio = 1.1;
 // With more than this share of its warps, a multiprocessor hides latency about as well as with all.
 constexpr double kAmpleOccupancy = 0.5;
+// A loop that has grown by more than this may have been unrolled.
+constexpr double kLeastUnrolling = 1.75;
 // The reasons on one side must weigh this many times those on the other.
 constexpr double kLeastMajority = 2;
 
@@ -65,7 +68,6 @@ bool HasSameCode(const KernelProfile& base, const KernelProfile& next) {
     return true;
   return has_listings && before.processor == after.processor &&
          before.resources == after.resources && before.context == after.context &&
-         before.parameter_bytes == after.parameter_bytes &&
          DifferOnlyInNames(*base.listing, *next.listing, before.backend);
 }
 
@@ -92,10 +94,28 @@ std::vector<std::string> LaunchDifferences(const KernelLaunch& base, const Kerne
   if (base.shared_bytes && next.shared_bytes && base.shared_bytes != next.shared_bytes)
     parts.push_back("dynamic shared memory " +
                     FromTo(FormatBytes(*base.shared_bytes), FormatBytes(*next.shared_bytes)));
-  if (parts.empty() && !base.arguments.empty() && !next.arguments.empty() &&
-      base.arguments != next.arguments)
+  // Equal code does not read an argument that only one side has, such as Triton's for a profiler.
+  const auto [own, other] = std::ranges::mismatch(base.arguments, next.arguments);
+  if (parts.empty() && own != base.arguments.end() && other != next.arguments.end())
     parts.emplace_back("other arguments");
   return parts;
+}
+
+bool AreApart(int64_t a, int64_t b, double ratio) {
+  return std::max(a, b) > ratio * std::min(a, b);
+}
+
+// A kernel may have several loops of like weight, such as one that loads a tile and one that stores
+// it. And unrolling an inner loop peels some of its passes into the outer one.
+bool AreCounterparts(const HotLoop& base, const HotLoop& next) {
+  const auto gain = [&](InstructionClass kind) {
+    return (next.mix.Count(kind) > 0) - (base.mix.Count(kind) > 0);
+  };
+  const bool is_nested =
+      base.is_loop && next.is_loop && base.inner_instructions > 0 && next.inner_instructions > 0;
+  return gain(kMatrix) == 0 && gain(kGlobalLoad) * gain(kGlobalStore) >= 0 &&
+         !(is_nested &&
+           AreApart(base.inner_instructions, next.inner_instructions, kLeastUnrolling));
 }
 
 class Assessor {
@@ -116,7 +136,8 @@ class Assessor {
       if (result_.work_ratio) CompareHotLoops(*result_.work_ratio);
     }
     CompareSpills();
-    if (result_.reasons.empty() && base_.listing && next_.listing) NoteReordering();
+    if (result_.code_changed && result_.reasons.empty() && base_.listing && next_.listing)
+      NoteReordering();
     Conclude();
     return std::move(result_);
   }
@@ -152,8 +173,11 @@ class Assessor {
     const Occupancy& before = *base_.occupancy;
     const Occupancy& after = *next_.occupancy;
     const Occupancy& lower = before.warps < after.warps ? before : after;
-    // Another grid says how the work is divided, not how much of it is under way.
-    if (lower.limit == "grid" || lower.warps > kAmpleOccupancy * lower.most_warps) return;
+    if (before.warps == after.warps) return;
+    if (lower.warps == 0)
+      return Add("occupancy", after.warps == 0 ? 1 : -1,
+                 "blocks that fit " +
+                     FromTo(before.warps > 0 ? "some" : "none", after.warps > 0 ? "some" : "none"));
     const auto& [old_resources, new_resources] =
         std::tie(base_.machine.resources, next_.machine.resources);
     const std::string cause =
@@ -163,13 +187,30 @@ class Assessor {
             ? ", as shared memory went " + FromTo(FormatBytes(base_.shared_bytes.value_or(0)),
                                                   FormatBytes(next_.shared_bytes.value_or(0)))
             : "";
-    const double ratio =
-        std::max<int64_t>(before.warps, 1) / static_cast<double>(std::max<int64_t>(after.warps, 1));
-    AddIfBeyond("occupancy", ratio, kLeastOccupancyRatio, 0.2 * std::abs(std::log(ratio)),
-                "resident warps " + FromTo(before.warps, after.warps) + cause +
-                    (lower.assumes_block
-                         ? absl::StrCat(", if a block has ", kAssumedBlockThreads, " threads")
-                         : ""));
+    std::string summary = "resident warps " + FromTo(before.warps, after.warps) + cause;
+    if (lower.assumes_block)
+      absl::StrAppend(&summary, ", if a block has ", kAssumedBlockThreads, " threads");
+    const double ratio = static_cast<double>(before.warps) / after.warps;
+    if (before.waves > 0 && after.waves > 0 && before.waves != after.waves && HasSameGrid()) {
+      absl::StrAppend(&summary, ", and waves of blocks ", FromTo(before.waves, after.waves));
+      // A wave that is partly empty takes as long as a full one.
+      const double slots = after.waves / ratio / before.waves;
+      if (std::min(before.waves, after.waves) == 1)
+        return Add("occupancy", std::copysign(0.2, ratio - 1), summary);
+      if (ratio > 1 ? slots * kLeastWaveRatio <= 1 : slots >= kLeastWaveRatio)
+        return Add("occupancy", 0, summary);
+    }
+    // Another grid says how the work is divided, not how much of it is under way.
+    if (lower.limit != "grid" && lower.warps <= kAmpleOccupancy * lower.most_warps)
+      AddIfBeyond("occupancy", ratio, kLeastOccupancyRatio, 0.2 * std::abs(std::log(ratio)),
+                  summary);
+  }
+
+  bool HasSameGrid() const {
+    if (base_.launches.empty() || next_.launches.empty()) return false;
+    const KernelLaunch& before = base_.launches[0];
+    return !before.grid.empty() && before.grid == next_.launches[0].grid &&
+           before.block == next_.launches[0].block;
   }
 
   void CompareMatrixUnits() {
@@ -195,10 +236,8 @@ class Assessor {
     const InstructionMix& before = base_.hot_loop.mix;
     const InstructionMix& after = next_.hot_loop.mix;
     const bool is_same_shape = base_.hot_loop.is_loop == next_.hot_loop.is_loop;
-    if ((before.Count(kMatrix) == 0) != (after.Count(kMatrix) == 0)) return std::nullopt;
-    const bool has_same_grid = !result_.launch_changed && !base_.launches.empty() &&
-                               !next_.launches.empty() && !base_.launches[0].grid.empty();
-    if (is_same_shape && !base_.hot_loop.is_loop && has_same_grid) return 1;
+    if (!AreCounterparts(base_.hot_loop, next_.hot_loop)) return std::nullopt;
+    if (is_same_shape && !base_.hot_loop.is_loop && HasSameGrid()) return 1;
     if (before.products > 0 && after.products > 0) return after.products / before.products;
     std::vector<double> ratios;
     const auto add = [&](double a, double b) {
@@ -208,9 +247,14 @@ class Assessor {
     add(before.Bytes(kGlobalLoad) + before.Bytes(kAsyncCopy),
         after.Bytes(kGlobalLoad) + after.Bytes(kAsyncCopy));
     add(before.Bytes(kGlobalStore), after.Bytes(kGlobalStore));
+    if (ratios.empty()) add(before.Bytes(kSharedLoad), after.Bytes(kSharedLoad));
     const bool moves_data = !ratios.empty();
     add(before.Count(kFloat), after.Count(kFloat));
-    if (ratios.empty()) return is_same_shape ? std::optional(1.0) : std::nullopt;
+    if (ratios.empty()) {
+      const bool may_be_unrolled =
+          base_.hot_loop.is_loop && AreApart(before.total, after.total, kLeastUnrolling);
+      return is_same_shape && !may_be_unrolled ? std::optional(1.0) : std::nullopt;
+    }
     const auto [low, high] = std::ranges::minmax(ratios);
     if (!is_same_shape && (ratios.size() == 1 || high > kLeastWidthRatio * low))
       return std::nullopt;
@@ -320,8 +364,10 @@ class Assessor {
     std::ranges::sort(result_.reasons, {}, [&](const CodeReason& reason) {
       return std::tuple(-direction * reason.weight, reason.kind, reason.summary);
     });
-    // Any change may cost time: more so with another launch, and the more the loop's cost moved.
-    result_.risk = 0.01 + worse + 0.1 * better + (result_.launch_changed ? 0.05 : 0) +
+    // Any change may cost time: more so with another launch or other loops, and the more the loop's
+    // cost moved.
+    result_.risk = 0.01 + worse + 0.1 * better +
+                   (result_.launch_changed || !result_.work_ratio ? 0.05 : 0) +
                    std::max(cost_change_, -0.25 * cost_change_);
   }
 

@@ -18,13 +18,12 @@ KernelLaunch LaunchOf(const Launch& launch, const Program& program) {
   own.grid.assign(launch.grid.begin(), launch.grid.end());
   own.cluster = launch.cluster;
   // Where a buffer lies is the business of the whole program, not of this kernel.
-  Json arguments = Json::array({launch.persistent});
+  own.arguments = {launch.persistent ? "persistent" : ""};
   for (KernelArgument argument : launch.arguments) {
     argument.buffer = 0;
     argument.byte_offset = 0;
-    arguments.push_back(argument);
+    own.arguments.push_back(DumpJson(argument));
   }
-  own.arguments = DumpJson(arguments);
   return own;
 }
 
@@ -61,6 +60,7 @@ class GenerationReader {
       if (found == statistics.end() || found->first != kernel.machine.name) continue;
       const KernelStatistics& known = *found->second;
       kernel.schedule = known.schedule;
+      kernel.recorded = known;
       if (kernel.machine.code.empty() && known.registers > 0)
         kernel.machine.resources = {.registers = known.registers, .spill_bytes = known.spill_bytes};
       statistics.erase(found);

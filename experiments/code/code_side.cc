@@ -133,6 +133,7 @@ absl::StatusOr<CodeSide> ReadTrace(const fs::path& path) {
     kernel.group_id = trace.program_id;
     kernel.group = trace.program;
     kernel.device_target = record.target;
+    kernel.position = trace.position;
     KernelLaunch& launch =
         kernel.launches.emplace_back(KernelLaunch{.grid = trace.grid, .block = trace.block});
     if (!trace.grid.empty())

@@ -15,7 +15,8 @@ struct KernelLaunch {
   std::vector<int64_t> block;
   std::optional<int64_t> cluster;
   std::optional<int64_t> shared_bytes;  // Dynamic.
-  std::string arguments;                // Its scalars and tensor maps, in any form.
+  // Its scalars and tensor maps in any form, after a first that says whether it is persistent.
+  std::vector<std::string> arguments;
 
   bool operator==(const KernelLaunch&) const = default;
 };
@@ -38,7 +39,9 @@ struct SideKernel {
   // Of the device that it runs on, as far as that is known.
   std::string device_target;
   int multiprocessors = 0;
-  std::optional<double> time_ns;  // In a trace: of all its launches in one step.
+  std::optional<KernelStatistics> recorded;  // What a bundle's compiler said of it.
+  int position = 0;                          // In a trace: from 1, in the order of a step.
+  std::optional<double> time_ns;             // In a trace: of all its launches in one step.
 };
 
 // A generation of a bundle.

@@ -53,6 +53,7 @@ Json ProfileJson(const KernelProfile* kernel) {
     json["occupancy"] = occupancy->warps / static_cast<double>(occupancy->most_warps);
     json["resident_warps"] = occupancy->warps;
     json["occupancy_limit"] = occupancy->limit;
+    if (occupancy->waves > 0) json["waves"] = occupancy->waves;
     if (occupancy->assumes_block) json["assumed_block_threads"] = kAssumedBlockThreads;
   }
   if (!kernel->launches.empty()) {

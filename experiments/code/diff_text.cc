@@ -43,35 +43,58 @@ std::vector<std::string> FigureCells(const KernelDiff& kernel) {
   return cells;
 }
 
-// Tells kernels of one name apart by their files, and those of a Triton cache by their options.
+// Without a C++ function's parameters.
+std::string BriefName(const std::string& name) {
+  size_t end = name.size();
+  for (int depth = 0; name.ends_with(')') && end > 0;) {
+    const char last = name[--end];
+    depth += (last == ')') - (last == '(');
+    if (depth == 0) break;
+  }
+  return Shorten(name.substr(0, end), kMostNameBytes);
+}
+
+std::string PlaceOf(const KernelProfile& kernel) {
+  // The folders of a Triton cache are long hashes.
+  constexpr size_t kMostFolderBytes = 12;
+  if (!kernel.file.empty())
+    return kernel.traits.empty() ? kernel.file : Shorten(kernel.file, kMostFolderBytes);
+  return kernel.position > 0 ? absl::StrCat("kernel ", kernel.position, " of a step")
+                             : kernel.machine.processor;
+}
+
+// Tells kernels of one name apart by their parameters, their files or their options.
 class KernelNames {
  public:
   explicit KernelNames(const CodeDiff& diff) {
-    for (const KernelDiff& kernel : diff.kernels)
-      ++counts_[{kernel.newest().group, kernel.newest().name}];
+    for (const KernelDiff& one : diff.kernels) {
+      const KernelProfile& kernel = one.newest();
+      ++counts_[{kernel.group, BriefName(kernel.name)}];
+      ++symbols_[{kernel.group, kernel.machine.name}];
+    }
   }
 
   std::string Of(const KernelDiff& diff) const {
-    constexpr size_t kMostFolderBytes = 20;
     const KernelProfile& kernel = diff.newest();
-    std::string name = Shorten(kernel.name, kMostNameBytes);
+    std::string name = BriefName(kernel.name);
+    std::string group = kernel.group;
+    if (symbols_.at({group, kernel.machine.name}) > 1) {
+      absl::StrAppend(&name, " [", PlaceOf(kernel), kernel.schedule.empty() ? "" : ", ",
+                      kernel.schedule, "]");
+    } else if (counts_.at({group, name}) > 1) {
+      name = kernel.name;
+    } else if (group.starts_with(kernel.name + " ")) {  // A model that is named after its kernel.
+      name += std::exchange(group, "").substr(kernel.name.size());
+    }
     if (diff.base != nullptr && diff.base->name != kernel.name)
       absl::StrAppend(&name, " (was ", Shorten(diff.base->name, kMostNameBytes), ")");
-    if (counts_.at({kernel.group, kernel.name}) > 1) {
-      const std::string place = kernel.file.empty()     ? kernel.machine.processor
-                                : kernel.traits.empty() ? kernel.file
-                                                        : Shorten(kernel.file, kMostFolderBytes);
-      absl::StrAppend(&name, " [", place, kernel.schedule.empty() ? "" : ", ", kernel.schedule,
-                      "]");
-    }
-    // A model of one kernel is often named after it.
-    if (name == Shorten(kernel.name, kMostNameBytes) && kernel.group.starts_with(kernel.name + " "))
-      return name + kernel.group.substr(kernel.name.size());
-    return kernel.group.empty() ? name : absl::StrCat(kernel.group, ": ", name);
+    return group.empty() ? name : absl::StrCat(group, ": ", name);
   }
 
  private:
+  // By group, and by brief name or by symbol.
   std::map<std::pair<std::string, std::string>, int> counts_;
+  std::map<std::pair<std::string, std::string>, int> symbols_;
 };
 
 std::string CountsLine(const CodeDiff& diff) {
@@ -81,7 +104,7 @@ std::string CountsLine(const CodeDiff& diff) {
     if (const int count = diff.Count(assessment); count > 0)
       parts.push_back(absl::StrCat(count, " ", AssessmentName(assessment)));
   }
-  return parts.empty() ? "no kernels" : absl::StrJoin(parts, ", ");
+  return parts.empty() ? "none" : absl::StrJoin(parts, ", ");
 }
 
 std::vector<std::string> TotalCells(const MetricTotal& total) {
@@ -214,8 +237,7 @@ std::string DiffTable(const CodeDiff& diff, const std::vector<std::string>& prob
   }
   add_part(
       absl::StrCat(CompileTimeLine(diff), "Kernels: ", CountsLine(diff), ". ", kNotMeasured, "\n"));
-  if (!problems.empty())
-    absl::StrAppend(&text, "Failed, for ", absl::StrJoin(problems, "; "), ".\n");
+  if (!problems.empty()) absl::StrAppend(&text, "Failed: ", absl::StrJoin(problems, "; "), ".\n");
   return text;
 }
 
@@ -224,7 +246,7 @@ std::string DiffMarkdown(const CodeDiff& diff, const std::vector<std::string>& p
   std::string text = absl::StrCat("## Gridmark diff: ", CountsLine(diff), "\n\n", kNotMeasured,
                                   "\n", CompileTimeLine(diff));
   if (!problems.empty())
-    absl::StrAppend(&text, "\n**Failed**, for ", absl::StrJoin(problems, "; "), ".\n");
+    absl::StrAppend(&text, "\n**Failed:** ", absl::StrJoin(problems, "; "), ".\n");
   for (const std::string& warning : absl::MakeConstSpan(diff.warnings).subspan(0, kFirstToTime))
     absl::StrAppend(&text, "\nWarning: ", MarkdownCode(warning, /*in_table=*/false), "\n");
   if (const std::vector<MetricTotal> totals = diff.Totals(); !totals.empty()) {

@@ -24,7 +24,8 @@ struct BasicBlock {
   // When the search from the entry first came here and when it left, from 1. Zero if it never did.
   size_t entered = 0;
   size_t left = 0;
-  size_t loop = kNoLoop;  // The header of the innermost one.
+  size_t loop = kNoLoop;        // The header of the innermost one.
+  size_t outer_loop = kNoLoop;  // Of a header: that of the loop around its own.
   int depth = 0;
   double chance = 0;  // That one pass through the loops around it comes here.
 };
@@ -56,7 +57,11 @@ class FlowGraph {
         std::ranges::max_element(weights, {}, [](const auto& one) { return one.second; })->first;
     HotLoop hot = {.is_loop = loop != kNoLoop};
     for (const BasicBlock& block : blocks_) {
-      if (block.entered == 0 || block.loop != loop) continue;
+      if (block.entered == 0) continue;
+      size_t around = block.loop;
+      while (around != loop && around != kNoLoop) around = blocks_[around].outer_loop;
+      if (around == loop && block.loop != loop) hot.inner_instructions += block.end - block.begin;
+      if (block.loop != loop) continue;
       for (size_t at = block.begin; at < block.end; ++at) {
         hot.instructions.push_back(at);
         hot.mix.Add(*listing_[at].operation);
@@ -135,6 +140,7 @@ class FlowGraph {
       }
     }
     if (body.empty() || OnlyWaits(body)) return;
+    blocks_[header].outer_loop = blocks_[header].loop;
     for (const size_t i : body) {
       blocks_[i].loop = header;
       ++blocks_[i].depth;

@@ -29,6 +29,7 @@ struct HotLoop {
   bool is_loop = false;
   std::vector<size_t> instructions;  // Positions in the listing, without those of inner loops.
   InstructionMix mix;
+  int64_t inner_instructions = 0;  // How many the inner loops have.
 };
 
 // The loop with the most matrix work, or else the one that runs the most instructions if each

@@ -132,9 +132,10 @@ std::optional<Occupancy> OccupancyOf(const OccupancyQuery& query) {
   }
   if (!knows_block) return occupancy;
   limit_to("blocks", unit->blocks);
-  if (query.blocks > 0 && query.multiprocessors > 0)
-    limit_to("grid",
-             std::min<int64_t>(unit->blocks, StepsFor(query.blocks, query.multiprocessors)));
+  if (query.blocks <= 0 || query.multiprocessors <= 0 || occupancy.warps == 0) return occupancy;
+  const int64_t blocks_each = StepsFor(query.blocks, query.multiprocessors);
+  limit_to("grid", std::min<int64_t>(unit->blocks, blocks_each));
+  occupancy.waves = StepsFor(blocks_each, occupancy.warps / block_warps);
   return occupancy;
 }
 

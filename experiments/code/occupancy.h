@@ -15,6 +15,8 @@ struct Occupancy {
   // has too few blocks to reach any of those.
   std::string limit;
   bool assumes_block = false;  // The limit is shared memory, and the block is not known.
+  // How many times the device must be filled to run the grid. Zero if that is not known.
+  int64_t waves = 0;
 };
 
 inline constexpr int kAssumedBlockThreads = 256;

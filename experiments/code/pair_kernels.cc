@@ -101,7 +101,8 @@ double Likeness(const KernelProfile& base, const KernelProfile& next) {
   const KernelLaunch* after = grid(next);
   const int launch = before == nullptr || after == nullptr
                          ? 0
-                         : (before->grid == after->grid) + (before->block == after->block);
+                         : (before->grid == after->grid) + (before->block == after->block) +
+                               (before->shared_bytes == after->shared_bytes);
   return kWeightOfTraits * LikenessOfTraits(base.traits, next.traits) + launch +
          (base.machine.parameter_bytes == next.machine.parameter_bytes) +
          LikenessOfCode(base, next);
@@ -160,12 +161,15 @@ std::vector<PairedPositions> PairGroups(const std::vector<SideCompilation>& base
   const auto any = [](const SideCompilation&, const SideCompilation&) { return 0.0; };
   matcher.Pass([](int, const SideCompilation& one) { return "#" + one.id; }, any);
   matcher.Pass([](int, const SideCompilation& one) { return one.name; }, any);
-  // The name of a compile config follows the target: "gemm sm_90a/splitk".
-  matcher.Pass(
-      [](int, const SideCompilation& one) {
-        return one.name.substr(0, one.name.find('/', one.name.rfind(' ')));
-      },
-      any);
+  // The names of a compile config and of a compiler follow the target: "gemm sm_90a/splitk by
+  // iree".
+  const auto model_and_target = [](int, const SideCompilation& one) {
+    static const RE2 kRest(R"((/[^ ]*)?( by [^ ]+)?$)", RE2::Latin1);
+    std::string name = one.name;
+    RE2::Replace(&name, kRest, "");
+    return name;
+  };
+  matcher.Pass(model_and_target, any);
   return matcher.Pairs();
 }
 

@@ -431,6 +431,14 @@ def test_a_suite_is_compiled_for_both_sides(suite):
         assert words in text and "this build is broken" in text
 
 
+def test_a_second_wave_is_worse(suite):
+    # A CU's 64 KiB hold eight blocks, and then seven. An MI300X has 304.
+    for grid, assessment in (8 * 304, "worse"), (80 * 304, "changed"):
+        base, new = (compiler(f"cc{n}", tiled(n), grid=grid) for n in (2048, 2200))
+        (kernel,) = kernels(suite, "--base", base, "--new", new, "--no-cache", code=None).values()
+        assert kernel["assessment"] == assessment
+
+
 def test_both_schedules_of_the_built_in_compiler_are_shown():
     write("gemm.csv", "m,n,k\n512,512,512\n")
     sides = ["--base-options", "tile_m=64,tile_n=64", "--new-options", "tile_m=128,tile_n=128"]
@@ -490,3 +498,19 @@ def test_bisect_needs_no_device(suite):
     assert (
         gridmark_json("bisect", "--metric", "worse", "--builds", *files)["first_bad"] == "b5.code"
     )
+
+
+def test_the_modules_of_iree_and_the_cpus_code_are_read():
+    write("gemm.csv", "m,n,k\n256,256,256\n")
+    targets = ["--target", "sm_80", "--target", "gfx942", "--target", "cpu"]
+    gridmark("compile", "gemm.csv", *targets, "-o", "own")
+    gridmark("compile", "gemm.csv", *targets, "--compiler", "iree", "-o", "iree")
+    found = gridmark_json("diff", "iree", "iree")["kernels"]
+    assert {k["assessment"] for k in found} == {"same"}
+    assert {k["new"]["target"] for k in found if k["new"]["hot_loop"]["is_loop"]} == {
+        "sm_80",
+        "gfx942",
+        "x86_64",
+    }
+    against = gridmark_json("diff", "own", "iree", code=None)["kernels"]
+    assert {k["new"]["target"] for k in against if k["base"] and k["new"]} >= {"sm_80", "gfx942"}

@@ -140,6 +140,9 @@ TEST(HotLoop, IsTheInnerOneWithTheMatrixWork) {
       "MOV; FADD; FADD; FADD; FADD; @P0 BRA 1; MOV; HMMA.1688; @P0 BRA 7; STG; @P1 BRA 6; EXIT"));
   EXPECT_TRUE(loop.is_loop);
   EXPECT_THAT(loop.instructions, testing::ElementsAre(7, 8));
+  EXPECT_EQ(FindHotLoop(Sass("LDG; @P0 BRA 0; HMMA.1688; MOV; @P1 BRA 3; @P2 BRA 2; EXIT"))
+                .inner_instructions,
+            2);
 }
 
 // ptxas puts the retries of a wait after the kernel's end, so their branches back span everything.
