@@ -128,7 +128,7 @@ def summary(kernels: list[Kernel]) -> str:
     same = [kernel for kernel in kernels if kernel.assessment == "same"]
     return (
         f"{len(kernels) - len(same)} changed; "
-        f"`worse` is right in {sum(kernel.moved_by(NOISE) > 0 for kernel in worse)} of {len(worse)}; "
+        f"`worse` is right in {sum(k.moved_by(NOISE) > 0 for k in worse)} of {len(worse)}; "
         f"of {len(slow)} slowdowns of 5% it misses {sum(k.assessment != 'worse' for k in slow)}, "
         f"and {sum(k.is_ranked_first for k in slow)} are in the first quarter of the ranking; "
         f"{sum(kernel.moved_by(NOISE) != 0 for kernel in same)} of {len(same)} `same` moved"

@@ -37,17 +37,31 @@ CodeFile ReadHostFunctions(const ElfFile& elf) {
   const auto constants = std::make_shared<const std::string>(rodata.content);
   const int machine = elf.header.e_machine;
   CodeFile file;
-  for (const ElfFile::Symbol& symbol : elf.symbols) {
-    if (symbol.type != llvm::ELF::STT_FUNC || symbol.section == 0 || symbol.size == 0) continue;
-    const uint64_t address = elf.sections[symbol.section].address + symbol.offset;
-    file.kernels.push_back({.name = symbol.name.str(),
+  uint64_t named_bytes = 0;
+  const auto add = [&](llvm::StringRef name, llvm::StringRef code, uint64_t address) {
+    file.kernels.push_back({.name = name.str(),
                             .processor = machine == llvm::ELF::EM_X86_64    ? "x86_64"
                                          : machine == llvm::ELF::EM_AARCH64 ? "aarch64"
                                                                             : "an unknown CPU",
-                            .code = elf.ContentFrom(symbol.section, symbol.offset).str(),
+                            .code = code.str(),
                             .constants = constants,
                             .constants_distance = static_cast<int64_t>(rodata.address - address)});
+    named_bytes += code.size();
+  };
+  for (const ElfFile::Symbol& symbol : elf.symbols) {
+    if (symbol.type != llvm::ELF::STT_FUNC || symbol.section == 0 || symbol.size == 0) continue;
+    add(symbol.name, elf.ContentFrom(symbol.section, symbol.offset),
+        elf.sections[symbol.section].address + symbol.offset);
   }
+  // A stripped library, such as IREE's, names only what it exports.
+  const ElfFile::Section& text = elf.SectionNamed(".text");
+  const auto starts_text = [&](const ElfFile::Symbol& symbol) {
+    return symbol.type == llvm::ELF::STT_FUNC && &elf.sections[symbol.section] == &text &&
+           symbol.offset == 0;
+  };
+  const bool is_stripped =
+      elf.SectionNamed(".symtab").size == 0 || std::ranges::none_of(elf.symbols, starts_text);
+  if (is_stripped && named_bytes < text.size) add(text.name, text.content, text.address);
   // The notes hold the build ID, which debug lines move.
   for (const ElfFile::Section& section : elf.sections) {
     if ((section.flags & llvm::ELF::SHF_ALLOC) != 0 && section.type != llvm::ELF::SHT_NOTE)

@@ -139,8 +139,8 @@ absl::StatusOr<CodeFile> ReadAmdKernels(const ElfFile& elf) {
   if (elf.amd_metadata.empty() || !document.readFromBlob(elf.amd_metadata, /*Multi=*/false))
     return BadInput("the code object has no metadata of version 3 or later");
   // As in "amdgcn-amd-amdhsa--gfx942:xnack-".
-  const llvm::StringRef processor =
-      TextIn(FieldOf(document.getRoot(), "amdhsa.target")).split("--").second.split(':').first;
+  const llvm::StringRef target = TextIn(FieldOf(document.getRoot(), "amdhsa.target"));
+  const llvm::StringRef processor = target.substr(target.find("gfx")).split(':').first;
   std::map<llvm::StringRef, const ElfFile::Symbol*> symbols;
   CodeFile file;
   for (const ElfFile::Symbol& symbol : elf.symbols) {

@@ -21,7 +21,9 @@ constexpr double kLeastWidthRatio = 1.5;
 constexpr double kLeastMatrixSizeRatio = 4;
 constexpr double kLeastSpillRatio = 1.25;
 constexpr double kLeastOccupancyRatio = 1.2;
+// Fuller waves of blocks make up for fewer warps, but not for half as many.
 constexpr double kLeastWaveRatio = 1.1;
+constexpr double kMostOffsetRatio = 2;
 // With more than this share of its warps, a multiprocessor hides latency about as well as with all.
 constexpr double kAmpleOccupancy = 0.5;
 // A loop that has grown by more than this may have been unrolled.
@@ -197,7 +199,8 @@ class Assessor {
       const double slots = after.waves / ratio / before.waves;
       if (std::min(before.waves, after.waves) == 1)
         return Add("occupancy", std::copysign(0.2, ratio - 1), summary);
-      if (ratio > 1 ? slots * kLeastWaveRatio <= 1 : slots >= kLeastWaveRatio)
+      const bool is_offset = ratio > 1 ? slots * kLeastWaveRatio <= 1 : slots >= kLeastWaveRatio;
+      if (is_offset && std::max(ratio, 1 / ratio) < kMostOffsetRatio)
         return Add("occupancy", 0, summary);
     }
     // Another grid says how the work is divided, not how much of it is under way.

@@ -58,6 +58,7 @@ class Matcher {
 
   std::vector<PairedPositions> Pairs() const {
     std::vector<PairedPositions> pairs;
+    pairs.reserve(items_[1].size());
     for (size_t i = 0; i < items_[1].size(); ++i) pairs.push_back({partners_[1][i], i});
     for (size_t i = 0; i < items_[0].size(); ++i) {
       if (!partners_[0][i]) pairs.push_back({i, std::nullopt});
@@ -117,8 +118,16 @@ std::string FamilyOf(const KernelProfile& kernel) {
   return name;
 }
 
+// The names of a compile config and of a compiler follow those: "gemm sm_90a/splitk by iree".
+std::string ModelAndTarget(std::string generation) {
+  static const RE2 kRest(R"((/[^ ]*)?( by [^ ]+)?$)", RE2::Latin1);
+  RE2::Replace(&generation, kRest, "");
+  return generation;
+}
+
+// Not so for a file of kernels that was only compiled. IREE's runtime keeps its launches to itself.
 bool IsLaunchedByBundle(const KernelProfile& kernel) {
-  return !kernel.launches.empty() && !kernel.launches[0].arguments.empty();
+  return kernel.launches.empty() ? !kernel.group.empty() : !kernel.launches[0].arguments.empty();
 }
 
 bool HasMadeUpName(const KernelProfile& kernel) {
@@ -161,15 +170,7 @@ std::vector<PairedPositions> PairGroups(const std::vector<SideCompilation>& base
   const auto any = [](const SideCompilation&, const SideCompilation&) { return 0.0; };
   matcher.Pass([](int, const SideCompilation& one) { return "#" + one.id; }, any);
   matcher.Pass([](int, const SideCompilation& one) { return one.name; }, any);
-  // The names of a compile config and of a compiler follow the target: "gemm sm_90a/splitk by
-  // iree".
-  const auto model_and_target = [](int, const SideCompilation& one) {
-    static const RE2 kRest(R"((/[^ ]*)?( by [^ ]+)?$)", RE2::Latin1);
-    std::string name = one.name;
-    RE2::Replace(&name, kRest, "");
-    return name;
-  };
-  matcher.Pass(model_and_target, any);
+  matcher.Pass([](int, const SideCompilation& one) { return ModelAndTarget(one.name); }, any);
   return matcher.Pairs();
 }
 
@@ -213,7 +214,8 @@ std::vector<PairedPositions> PairKernels(absl::Span<const KernelProfile> base,
        [](K a, K b) { return LikenessOfCode(a, b) >= kLeastLikeness ? Likeness(a, b) : -1; });
   pass({processor}, [](K a, K b) {
     // Within one program, a kernel that went and one that came do the same work.
-    const bool is_telling = IsLaunchedByBundle(a) && IsLaunchedByBundle(b) && a.group == b.group;
+    const bool is_telling = IsLaunchedByBundle(a) && IsLaunchedByBundle(b) &&
+                            ModelAndTarget(a.group) == ModelAndTarget(b.group);
     const bool is_alike = a.mix.total >= kLeastTellingSize &&
                           LikenessOfCode(a, b) >= kLeastLikeness &&
                           a.machine.parameter_bytes == b.machine.parameter_bytes;

@@ -280,7 +280,8 @@ def test_an_offload_bundle_gives_each_of_its_targets(flags):
 def test_an_object_file_of_nvcc_gives_the_kernels_in_it():
     write(
         "k.cu",
-        "template <int N> __global__ void fill(int* p) { *p = N; }\ntemplate __global__ void fill<3>(int*);",
+        "template <int N> __global__ void fill(int* p) { *p = N; }\n"
+        "template __global__ void fill<3>(int*);",
     )
     call("nvcc", "-arch=sm_80", "-c", "k.cu")
     call("nvcc", "-arch=sm_80", "-cubin", "-lineinfo", "k.cu")
@@ -370,10 +371,9 @@ def test_traces_rank_by_the_time_at_stake():
             [("brief", 1e3), ("lasting", 1e6), ("wide", 10), ("lost", 1)], 1
         ):
             grid = [4096 if side == "new" and name == "wide" else 1024, 1, 1]
-            trace = {
-                "program": "p", "program_id": "p", "steps": 5, "launches": 2, "symbol": name, "position": position,
-                "code": str(code.relative_to(side)), "grid": grid, "block": [256, 1, 1], "registers": 32,
-            }  # fmt: skip
+            trace = dict(program="p", program_id="p", steps=5, launches=2, position=position)
+            trace |= dict(symbol=name, code=str(code.relative_to(side)), registers=32)
+            trace |= dict(grid=grid, block=[256, 1, 1])
             records.append(record(name, 0, ns, target="sm_90a", trace=trace))
         write_records(f"{side}/trace.jsonl", records)
     found = kernels("base/trace.jsonl", "new/trace.jsonl", code=1)
@@ -388,7 +388,8 @@ import json, shutil, sys
 if {broken}:
     sys.exit("this build is broken")
 shutil.copy({code!r}, sys.argv[-1])
-launch = dict(kernel="scale", grid=[{grid}], block=[256], arguments=["arg0", "result0", dict(i32=1)])
+arguments = ["arg0", "result0", dict(i32=1)]
+launch = dict(kernel="scale", grid=[{grid}], block=[256], arguments=arguments)
 json.dump(dict(binary={name!r}, launches=[launch]), open(sys.argv[-1] + "/launch.json", "w"))
 """
 SUITE = """
@@ -507,10 +508,7 @@ def test_the_modules_of_iree_and_the_cpus_code_are_read():
     gridmark("compile", "gemm.csv", *targets, "--compiler", "iree", "-o", "iree")
     found = gridmark_json("diff", "iree", "iree")["kernels"]
     assert {k["assessment"] for k in found} == {"same"}
-    assert {k["new"]["target"] for k in found if k["new"]["hot_loop"]["is_loop"]} == {
-        "sm_80",
-        "gfx942",
-        "x86_64",
-    }
+    large = {k["new"]["target"] for k in found if k["new"]["instructions"] > 50}
+    assert large == {"sm_80", "gfx942", "x86_64"}
     against = gridmark_json("diff", "own", "iree", code=None)["kernels"]
     assert {k["new"]["target"] for k in against if k["base"] and k["new"]} >= {"sm_80", "gfx942"}
