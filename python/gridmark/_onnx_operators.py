@@ -155,13 +155,13 @@ def softmax(node: Node, x: Tensor) -> Tensor:
     return function(x.flatten(node.get("axis", 1)), -1).reshape(x.shape)
 
 
-def layer_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
+def layer_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor | None = None) -> Any:
     shape, epsilon = x.shape[node.get("axis", -1) :], node.get("epsilon", 1e-5)
     if node.op != "LayerNormalization":
         return F.rms_norm(x, shape, scale.expand(shape), epsilon)
-    return F.layer_norm(
-        x, shape, scale.expand(shape), bias if bias is None else bias.expand(shape), epsilon
-    )
+    bias = bias if bias is None else bias.expand(shape)
+    # With the mean and the inverse deviation, which a training graph uses.
+    return torch.native_layer_norm(x, shape, scale.expand(shape), bias, epsilon)
 
 
 def reduce(node: Node, x: Tensor) -> Tensor:
