@@ -146,6 +146,12 @@ def test_parameters_without_a_file_come_from_the_seed():
     assert record["verified"] and "(1) come from the seed" in record["notes"][-1]
 
 
+def test_a_parameter_needs_no_scope():
+    safetensors("w.safetensors", "fc.weight", weights())
+    file = write("m.mlir", LAYER.replace('"net"::', ""))
+    assert checked(file, "--parameters", "w.safetensors")["verified"]
+
+
 def test_new_parameters_are_not_taken_from_the_cache():
     write("m.mlir", LAYER)
     file = suite('file = "m.mlir", parameters = "w.irpa"')
