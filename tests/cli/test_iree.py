@@ -266,6 +266,21 @@ def test_an_op_that_a_newer_mlir_has_dropped_is_replaced():
     assert record["verified"] and "other ops for linalg.add" in record["notes"][0]
 
 
+def test_a_release_that_prints_no_resources_still_has_a_reference():
+    text = """util.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %w = arith.constant dense_resource<w> : tensor<2xf32>
+      %y = arith.mulf %x, %w : tensor<2xf32>
+      util.return %y : tensor<2xf32>
+    }\n{-# dialect_resources: { builtin: { w: "0x040000000000004000004040" } } #-}"""
+    write("m.mlir", text)
+    script(
+        "old",
+        f"""{VENV}/iree-compile "$@" || exit
+        [[ $* != *compile-to=input* ]] || sed -i '/^{{-#/,$d' "${{@: -1}}" """,
+    )
+    assert run(suite('file = "m.mlir"', command="./old"), "--check-only")["verified"]
+
+
 def test_fp8_inputs_run():
     assert run(suite("op = 'matmul', m = 8, n = 16, k = 32, dtype = 'fp8'"), "--check-only")[
         "verified"
