@@ -10,7 +10,7 @@ namespace gridmark {
 namespace {
 
 constexpr size_t kMaxNameLength = 200;
-constexpr size_t kMaxListedKeys = 64;
+constexpr size_t kMaxListedKeys = 96;
 
 absl::Status Expected(const Node& node, absl::string_view what) {
   return node.Error("'", node.key, "' must be ", what, ", not ", node.Describe());
