@@ -197,7 +197,7 @@ SeriesFindings FindInSeries(const History& history, const Series& series,
       for (const int setup : TimedSetups(series))
         AddTimeFindings(history, series, setup, min_step, pool, findings);
     } else {
-      AddCountFindings(series, metric, min_step, findings);
+      AddCountFindings(history, series, metric, min_step, findings);
     }
   }
   const bool is_rate = options.rates.contains(series.id);

@@ -268,6 +268,23 @@ def test_a_falling_rate_is_a_slowdown(title, unit, flags, is_rate):
     assert [(round(c["ratio"], 2), c["worse"]) for c in report["changes"]] == [(0.75, is_rate)]
 
 
+def test_scalar_spills_that_an_earlier_release_left_out_are_no_change():
+    def compiled(i, spills, **hashes):
+        kernel = {"name": "k", "registers": 40, "spill_bytes": spills, "shared_bytes": 0}
+        statistics = {"wall_time_ns": 1, "cpu_time_ns": 1, "peak_memory_bytes": 1}
+        statistics |= {"binary_bytes": 1, "kernels": [kernel]}
+        return record("a", i, 0, kind="compile", compile=statistics, samples_ns=[], **hashes)
+
+    records = [
+        compiled(0, 0, binary_hash="x"),
+        compiled(1, 40, binary_hash="x", code_hash="c-l"),
+        compiled(2, 80, binary_hash="y", code_hash="d-l"),
+    ]
+    gridmark("history", "add", "h.db", write_records("r.jsonl", records))
+    found = gridmark_json("history", "changes", "h.db", "--metric", "spills")["changes"]
+    assert [change["commit"] for change in found] == ["c2"]
+
+
 def test_compilations_alert_on_each_metric():
     def compilation(i):
         kernel = {"name": "k", "registers": 40 if i < 10 else 60, "spill_bytes": 64 * (i >= 29)}

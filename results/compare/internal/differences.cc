@@ -156,7 +156,8 @@ std::string ScheduleChange(const CompileStatistics& base, const CompileStatistic
     if (!partners[i] || (!kernel.empty() && next.kernels[i].name != kernel)) continue;
     const std::string& before = base.kernels[*partners[i]].schedule;
     const std::string& after = next.kernels[i].schedule;
-    if (!before.empty() && !after.empty() && before != after) return before + " -> " + after;
+    if (!before.empty() && !after.empty() && before != after)
+      return absl::StrCat(before, " -> ", after);
   }
   return "";
 }

@@ -164,8 +164,8 @@ class FailureFinder {
 
 }  // namespace
 
-void AddCountFindings(const Series& series, ChangeMetric metric, double min_step,
-                      SeriesFindings& findings) {
+void AddCountFindings(const History& history, const Series& series, ChangeMetric metric,
+                      double min_step, SeriesFindings& findings) {
   const auto differ = [&](const Point* a, const Point* b) {
     const auto [low, high] = std::minmax({CountOf(*a, metric), CountOf(*b, metric)});
     return high > low && high - low >= min_step * low - 1e-9;
@@ -183,6 +183,12 @@ void AddCountFindings(const Series& series, ChangeMetric metric, double min_step
                     .cause = {.kind = Cause::Kind::kCode, .summary = "the code changed"}},
          .min_size = std::log1p(min_step)});
   };
+  // The first release left out AMD's scalar spills, and gave no code_hash.
+  const auto is_recounted = [&](const Point& before, const Point& after) {
+    return metric == ChangeMetric::kSpills && before.code == after.code &&
+           std::ranges::any_of(history.first_binaries,
+                               [&](const auto& one) { return one.second == after.code; });
+  };
   // Small changes add up to a drift, from `anchor`: the last point at the level last reported.
   const Point* anchor = nullptr;
   const Point* after_anchor = nullptr;
@@ -191,11 +197,8 @@ void AddCountFindings(const Series& series, ChangeMetric metric, double min_step
     if (CountOf(point, metric) < 0) continue;
     if (after_anchor == nullptr) after_anchor = &point;
     bool is_anchor = true;
-    if (previous != nullptr && point.code != 0 && point.code == previous->code &&
-        metric == ChangeMetric::kSpills) {
-      // Only the way of counting can have changed: the first release left out scalar spills.
-    } else if (previous != nullptr && differ(previous, &point)) {
-      add(previous, &point, &point);
+    if (previous != nullptr && differ(previous, &point)) {
+      if (!is_recounted(*previous, point)) add(previous, &point, &point);
     } else if (anchor != nullptr && differ(anchor, &point)) {
       add(anchor, after_anchor, &point);
     } else {

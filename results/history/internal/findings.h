@@ -31,8 +31,8 @@ void AddTimeFindings(const History& history, const Series& series, int setup, do
                      const OutlierPool& pool, SeriesFindings& findings);
 
 // Changes of registers, spills or size, which have no noise.
-void AddCountFindings(const Series& series, ChangeMetric metric, double min_step,
-                      SeriesFindings& findings);
+void AddCountFindings(const History& history, const Series& series, ChangeMetric metric,
+                      double min_step, SeriesFindings& findings);
 
 // Where lasting failures begin and end, and whether the series is flaky.
 void AddFailureFindings(const History& history, const Series& series, SeriesFindings& findings);
