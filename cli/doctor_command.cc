@@ -4,17 +4,26 @@
 #include "cli/commands.h"
 #include "codegen/binary/cuda_tools.h"
 #include "codegen/binary/decoder.h"
+#include "codegen/compilers/triton/find_triton.h"
 #include "codegen/converters.h"
+#include "definitions/compiler_kinds.h"
 #include "runners/drivers/installation.h"
 #include "support/json.h"
 #include "support/resources.h"
 #include "support/table.h"
+#include "support/tools.h"
 
 namespace gridmark {
 namespace {
 
 std::vector<Component> Survey() {
   std::vector<Component> components = SurveyInstallation();
+  const absl::StatusOr<codegen::TritonInstallation> triton =
+      codegen::FindTriton(DefaultCompilerSpec(CompilerKind::kTriton), kQueryTimeoutSeconds);
+  components.push_back({"Triton", triton.ok(),
+                        triton.ok()
+                            ? absl::StrCat(triton->version, ": ", triton->package.string())
+                            : absl::StrCat("For Triton's files: ", triton.status().message())});
   using enum codegen::ForeignFormat;
   for (const codegen::ForeignFormat format : {kStableHlo, kTorch, kPt2}) {
     const absl::StatusOr<Converter> converter = FindConverter(format);

@@ -159,6 +159,26 @@ def picky(x, N: tl.constexpr):
     assert "'picky' is left out" in warnings
 
 
+def test_a_guess_knows_locks_and_the_options_of_a_loop():
+    total = """
+@triton.jit
+def total(x, out, guard, n, depth: tl.constexpr):
+    lock = guard + tl.program_id(0)
+    while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    for i in tl.range(0, n, num_stages=depth):
+        tl.store(out + i, tl.load(x + i))
+    tl.atomic_xchg(lock, 0)
+"""
+    _, warnings = compiled(write("k.py", IMPORTS + total), "--target", "sm_90a")
+    assert "(x: f32[], out: f32[], guard: i32[], n: i32, depth = 2)" in warnings
+
+
+def test_doctor_names_the_release():
+    found = {c["name"]: c for c in gridmark_json("doctor")["components"]}["Triton"]
+    assert found["found"] and found["detail"].startswith(f"Triton {triton.__version__}: ")
+
+
 def test_its_ir_compiles_to_the_code_that_its_python_does():
     write("k.py", IMPORTS + SCALE)
     wanted = compiled(suite(), "--dump-ir", "dump")[0]["sm_90a"]

@@ -19,7 +19,15 @@ SWITCH_NAMES = re.compile(r"(has|is|use|even)_", re.I)
 SIZE_NAMES = re.compile(r"block|tile|size|dim", re.I)
 SIZE = 64  # Large enough for a dot, and small enough for three dimensions of a tile.
 UNROLLED = 4  # Few, since each turn of such a loop is a copy of its body.
+STAGES = 2  # Each stage of a pipelined loop takes shared memory.
 LENGTH = 1024  # A multiple of 16, as most sizes and strides are.
+LOOP_OPTIONS = {
+    "num_stages": STAGES,
+    "loop_unroll_factor": UNROLLED,
+    "flatten": False,
+    "warp_specialize": False,
+}
+INTEGER_ATOMICS = ("atomic_cas", "atomic_and", "atomic_or", "atomic_xor")
 
 
 def root_of(node: ast.expr) -> str:
@@ -52,9 +60,10 @@ def pointers_in(definition: ast.FunctionDef, source: Source, depth: int = 0) -> 
 
 
 def indices_in(definition: ast.FunctionDef) -> set[str]:
-    """The pointers to what goes into addresses and loop bounds."""
+    """The pointers to what goes into addresses and loop bounds, and those to locks and bit sets."""
     sources: dict[str, list[ast.expr]] = {}
     integers: list[ast.AST] = []
+    locks: set[str] = set()
     for node in ast.walk(definition):
         if isinstance(node, ast.Assign):
             sources.setdefault(root_of(node.targets[0]), []).append(node.value)
@@ -64,8 +73,9 @@ def indices_in(definition: ast.FunctionDef) -> set[str]:
             name = ast.unparse(node.func).rpartition(".")[2]
             integers += node.args[:1] if ACCESSES.fullmatch(name) else []
             integers += node.args if name == "range" else []
+            locks.update(map(root_of, node.args[:1] if name in INTEGER_ATOMICS else []))
     origins = {name: root_of(values[0]) for name, values in sources.items()}
-    pointers = set()
+    pointers = locks | {origins.get(lock, lock) for lock in locks}
     for node in integers:
         if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".load") and node.args:
             pointers |= {root := root_of(node.args[0]), origins.get(root, root)}
@@ -85,6 +95,8 @@ def constants_in(definition: ast.FunctionDef) -> dict[str, str]:
             tests.append(node.test)
         elif isinstance(node, ast.keyword) and node.arg in ("dtype", "out_dtype"):
             values[ast.unparse(node.value)] = "tl.float32"
+        elif isinstance(node, ast.keyword) and node.arg in LOOP_OPTIONS:
+            values[ast.unparse(node.value)] = str(LOOP_OPTIONS[node.arg])
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".to"):
             values.update({ast.unparse(kind): "tl.float32" for kind in node.args[:1]})
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("static_range"):
