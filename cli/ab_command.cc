@@ -68,7 +68,7 @@ absl::StatusOr<ExitCode> Ab(const AbFlags& flags) {
   GM_ASSIGN_OR_RETURN(Workload workload, LoadWorkload(flags.contest));
   GM_RETURN_IF_ERROR(WithContext("the base side", CheckSide(workload, flags.base)));
   GM_RETURN_IF_ERROR(WithContext("the new side", CheckSide(workload, flags.next)));
-  KeepCasesOfTools({flags.base, flags.next}, workload);
+  PrintWarnings(KeepCasesOfTools({flags.base, flags.next}, workload));
   GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());
   const fs::path folder = flags.output.empty() ? scratch.path() : flags.output;
   GM_ASSIGN_OR_RETURN(const Bundle base, BuildSide(workload, flags.base, folder / "base"));

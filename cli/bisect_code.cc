@@ -43,7 +43,7 @@ absl::StatusOr<ExitCode> BisectCode(const CodeBisectFlags& code, ContestFlags fl
     GM_ASSIGN_OR_RETURN(workload, LoadWorkloadForAnyDevice(flags));
     std::vector<Side> sides(names.size());
     for (size_t i = 0; i < names.size(); ++i) sides[i].build = names[i];
-    KeepCasesOfTools(sides, *workload);
+    PrintWarnings(KeepCasesOfTools(sides, *workload));
     return absl::OkStatus();
   };
   const absl::Status prepared = prepare();

@@ -36,12 +36,13 @@ absl::StatusOr<std::array<CodeSide, 2>> OpenSides(const DiffFlags& flags, const 
   if (has_builds == !flags.second.empty())
     return BadInput("give either BASE and NEW, or a suite with --base or --new");
   std::optional<Workload> workload;
+  std::vector<std::string> warnings;
   if (has_builds) {
     GM_ASSIGN_OR_RETURN(workload, LoadWorkloadForAnyDevice(flags.contest));
     for (const int i : {0, 1})
       GM_RETURN_IF_ERROR(WithContext(absl::StrCat("the ", kDiffSides[i], " side"),
                                      CheckSide(*workload, flags.sides[i])));
-    KeepCasesOfTools({flags.sides[0], flags.sides[1]}, *workload);
+    warnings = KeepCasesOfTools({flags.sides[0], flags.sides[1]}, *workload);
   }
   std::array<CodeSide, 2> sides;
   for (const int i : {0, 1}) {
@@ -51,6 +52,7 @@ absl::StatusOr<std::array<CodeSide, 2>> OpenSides(const DiffFlags& flags, const 
                                                 flags.contest, folder / kDiffSides[i]));
     GM_RETURN_IF_ERROR(KeepKernels(flags.kernel, sides[i]));
   }
+  sides[0].warnings.insert(warnings.begin(), warnings.end());
   return sides;
 }
 

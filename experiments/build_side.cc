@@ -1,9 +1,13 @@
 #include "experiments/build_side.h"
 
+#include <cstdlib>
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "codegen/compilers/triton/find_triton.h"
+#include "definitions/compiler_kinds.h"
 #include "definitions/exit_code.h"
 #include "definitions/kernel_model.h"
 #include "experiments/side_tools.h"
@@ -35,11 +39,25 @@ bool ChangesAllCases(const Side& side) {
   return !side.flags.empty() || !side.options.empty() || !side.environment.empty();
 }
 
+// What to name instead, if the side is the folder of a toolkit or its `bin`.
+std::string ProgramsIn(const fs::path& folder) {
+  std::vector<std::string> programs;
+  for (const char* name : {"llc", "ptxas", "clang", "nvcc"}) {
+    for (const fs::path& path : {folder / "bin" / name, folder / name}) {
+      if (std::error_code ignored; fs::is_regular_file(path, ignored)) programs.push_back(path);
+    }
+  }
+  return absl::StrJoin(programs, " or ");
+}
+
 absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (side.build.empty()) return Form::kDeclared;
   if (ToolOf(workload, side)) return Form::kTool;
   const absl::Status unknown = FindCompiler(workload.suite, side.build).status();
   if (unknown.ok()) return Form::kCompiler;
+  if (const std::string programs = ProgramsIn(side.build);
+      !programs.empty() && !IsBundle(side.build))
+    return BadInput(side.build, " is a folder; name a program in it: ", programs);
   const auto runs_any_program = [](const auto& generation) {
     const CompilerKind kind = generation->compile->compiler_spec.kind;
     return kind != CompilerKind::kBuiltin && kind < CompilerKind::kPython;
@@ -161,6 +179,32 @@ absl::StatusOr<Bundle> ReadCases(const Workload& workload, const fs::path& folde
   return bundle;
 }
 
+void LeaveOutCases(const std::function<bool(const GenerationConfig&)>& is_unwanted,
+                   Matrix& matrix) {
+  std::erase_if(matrix.runs, [&](const RunConfig& run) { return is_unwanted(*run.generation); });
+  std::erase_if(matrix.generations, [&](const auto& one) { return is_unwanted(*one); });
+}
+
+// A Triton that the user named must be there, and so must one that all cases need.
+std::vector<std::string> LeaveOutCasesOfAbsentTriton(Workload& workload) {
+  const CompilerSpec usual = DefaultCompilerSpec(CompilerKind::kTriton);
+  const auto needs_it = [&](const GenerationConfig& generation) {
+    const CompilerSpec& spec = generation.compile->compiler_spec;
+    return spec.kind == usual.kind && spec.command == usual.command && spec.env.empty();
+  };
+  const auto& generations = workload.matrix.generations;
+  const auto count =
+      std::ranges::count_if(generations, [&](const auto& one) { return needs_it(*one); });
+  if (count == 0 || count == std::ssize(generations) || std::getenv("GRIDMARK_PYTHON") != nullptr)
+    return {};
+  const absl::Status found = codegen::FindTriton(usual, kQueryTimeoutSeconds).status();
+  if (found.ok()) return {};
+  const std::string warning = absl::StrCat("Triton's generations are left out (", count, " of ",
+                                           generations.size(), "): ", found.message());
+  LeaveOutCases(needs_it, workload.matrix);
+  return {warning};
+}
+
 }  // namespace
 
 absl::Status CheckSide(const Workload& workload, const Side& side) {
@@ -168,23 +212,26 @@ absl::Status CheckSide(const Workload& workload, const Side& side) {
   return ChangedMatrix(workload, side, form).status();
 }
 
-void KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload) {
+std::vector<std::string> KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload) {
   std::vector<SideTool> tools;
   for (const Side& side : sides) {
     if (const std::optional<SideTool> tool = ToolOf(workload, side)) {
       tools.push_back(*tool);
     } else if (!side.build.empty() || ChangesAllCases(side)) {
-      return;
+      return {};
     }
   }
-  const auto is_untouched = [&](const std::shared_ptr<const GenerationConfig>& generation) {
-    return !tools.empty() && std::ranges::none_of(tools, [&](const SideTool& tool) {
-      return WithSideTool(tool, *generation).has_value();
-    });
+  if (tools.empty()) return {};
+  const auto is_untouched = [&](const GenerationConfig& generation) {
+    return std::ranges::none_of(
+        tools, [&](const SideTool& tool) { return WithSideTool(tool, generation).has_value(); });
   };
-  std::erase_if(workload.matrix.runs,
-                [&](const RunConfig& run) { return is_untouched(run.generation); });
-  std::erase_if(workload.matrix.generations, is_untouched);
+  LeaveOutCases(is_untouched, workload.matrix);
+  // A variable such as PYTHONPATH may bring a Triton, as a Python environment does.
+  if (std::ranges::count(tools, CompilerKind::kPython, &SideTool::kind) > 0 ||
+      std::ranges::any_of(sides, [](const Side& side) { return !side.environment.empty(); }))
+    return {};
+  return LeaveOutCasesOfAbsentTriton(workload);
 }
 
 absl::StatusOr<Bundle> BuildSide(const Workload& workload, const Side& side,

@@ -33,8 +33,9 @@ struct Side {
 // Refuses a side that names nothing that exists.
 absl::Status CheckSide(const Workload& workload, const Side& side);
 
-// Where the sides differ only in tools, leaves out the cases that none of those takes part in.
-void KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload);
+// Where the sides differ only in tools, leaves out the cases that none of those takes part in. Also
+// Triton's, if this host has no Triton and other cases remain. Returns a warning of that.
+std::vector<std::string> KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload);
 
 // Compiles into `folder`, unless the side is a bundle. The cases keep the matrix's IDs, so that
 // they pair with the other side's. A case that does not compile is no error.

@@ -1,8 +1,10 @@
 """CUDA, HIP, LLVM IR and PTX files as models, and their tools as sides."""
 
 import json
+import os
 import shutil
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -297,6 +299,33 @@ def test_a_tool_is_a_side_of_the_cases_that_use_it():
         assert before["files"][reference] == after["files"][reference]
     refusal = gridmark("ab", "quick", "--target", "gfx942", "--new", ptxas, code=2).stderr
     assert "takes no part in compiling any of the selected cases" in refusal
+
+
+def test_the_folder_of_a_tool_is_refused_with_the_tool_to_name():
+    spy("cuda/bin/ptxas", tool("ptxas"))
+    refusal = gridmark("diff", suite({"a": SCALE}), "--new", "cuda", code=2).stderr
+    assert "cuda is a folder; name a program in it: cuda/bin/ptxas" in refusal
+
+
+def test_tools_are_compared_on_a_host_without_triton(monkeypatch):
+    write("bare/python3", f'#!/bin/sh\nexec {sys.executable} -S -E "$@"\n').chmod(0o755)
+    write("bare/proton", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bare').resolve()}:{os.environ['PATH']}")
+    monkeypatch.delenv("GRIDMARK_PYTHON", raising=False)
+    assert "pip install triton" in tool("Triton")
+    cases = ["corpus", "--filter", "_softmax", "--target", "sm_90a"]
+    cases += ["--new", spy("new/ptxas", tool("ptxas"))]
+
+    report = gridmark_json("diff", *cases)
+    assert [kernel["assessment"] for kernel in report["kernels"]] == ["same"]
+    assert not report["compile_failures"]
+    assert "Triton's generations are left out (1 of 2)" in report["warnings"][0]
+    assert [len(generations) for generations in sides(*cases)] == [1, 1]
+
+    # Not if nothing else is asked for, or if the user said where Triton is.
+    sides(*cases, "--tag", "triton", code=1)
+    monkeypatch.setenv("GRIDMARK_PYTHON", "bare/python3")
+    sides(*cases, code=1)
 
 
 def test_a_sides_flags_and_variables_reach_its_tool():
