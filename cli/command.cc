@@ -40,6 +40,13 @@ int SplitOffProgram(int argc, char** argv) {
   return static_cast<int>(dashes - argv);
 }
 
+// Whether the words that are left over may be a program, as in `trace python train.py`.
+bool LacksDashes(const CLI::App& app, int argc, char** argv) {
+  const std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  return !words.empty() && !words[0].starts_with('-') && ProgramWords().contains(argv[1]) &&
+         std::find(argv, argv + argc, std::string_view("--")) == argv + argc;
+}
+
 int ParseAndAct(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(SplitOffProgram(argc, argv), argv);
@@ -51,6 +58,8 @@ int ParseAndAct(CLI::App& app, int argc, char** argv) {
       std::cerr << "error: " << *unknown << "\n";
       return static_cast<int>(ExitCode::kBadInput);
     }
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && LacksDashes(app, argc, argv))
+      std::cerr << "A program follows --, as in: " << argv[1] << " ... -- python train.py\n";
     return static_cast<int>(app.exit(error) == 0 ? ExitCode::kOk : ExitCode::kBadInput);
   }
   return static_cast<int>(ExitCode::kOk);

@@ -47,6 +47,19 @@ ExitCode ExitCodeOfTraced(const ProcessEnd& end) {
   return static_cast<ExitCode>(end.ShellCode());
 }
 
+// For what a shell or an interpreter would have made sense of.
+std::string HintAtStart(const std::vector<std::string>& command) {
+  if (command.empty()) return "";
+  const std::string& word = command[0];
+  if (std::error_code ignored; std::filesystem::is_regular_file(word, ignored)) {
+    if (word.ends_with(".py")) return "; to run a script, write: -- python " + word;
+    return absl::StrContains(word, '/') ? "" : "; for the file in this folder, write: -- ./" + word;
+  }
+  if (absl::StrContains(word, ' ')) return "; give the command's words without quotes around them";
+  if (absl::StrContains(word, '=')) return "; to set a variable, write: -- env " + word + " ...";
+  return "";
+}
+
 absl::StatusOr<ExitCode> Trace(const TraceFlags& flags) {
   if (flags.command.empty() == flags.rocprof.empty())
     return BadInput(
@@ -64,10 +77,15 @@ absl::StatusOr<ExitCode> Trace(const TraceFlags& flags) {
           ? TraceProgram(spec, TraceSettingsOf(flags), as_json ? RunWithOutputAside : RunToEnd)
           : ImportRocprof(flags.rocprof, TraceSettingsOf(flags));
   if (absl::StartsWith(result.status().message(), "cannot start")) {
-    std::cerr << "error: " << result.status().message() << "\n";
+    std::cerr << "error: " << result.status().message() << HintAtStart(flags.command) << "\n";
     return static_cast<ExitCode>(absl::IsNotFound(result.status()) ? kNotFound : kCannotExecute);
   }
   GM_RETURN_IF_ERROR(result.status());
+  // Before anything is printed: Ctrl-C also ends the `tee` that reads it, and SIGPIPE would follow.
+  absl::Status stored;
+  for (const Record& record : result->records) {
+    if (writer != nullptr && stored.ok()) stored = writer->Append(record);
+  }
   // The standard output is the program's.
   if (as_json) {
     std::cout << DumpJson({{"records", result->records}}) << "\n";
@@ -77,9 +95,7 @@ absl::StatusOr<ExitCode> Trace(const TraceFlags& flags) {
   PrintWarnings(result->warnings);
   if (!result->end.Succeeded() && result->HasKernels())
     PrintWarnings({"the program " + DescribeEnd(result->end) + "; what it ran until then is kept"});
-  for (const Record& record : result->records) {
-    if (writer != nullptr) GM_RETURN_IF_ERROR(writer->Append(record));
-  }
+  GM_RETURN_IF_ERROR(stored);
   return ExitCodeOfTraced(result->end);
 }
 

@@ -104,7 +104,15 @@ absl::Status AddRecords(const std::vector<fs::path>& processes, ReadTimeline rea
     maker.Add(std::move(timeline));
   }
   result.warnings.assign(problems.begin(), problems.end());
-  GM_ASSIGN_OR_RETURN(result.records, maker.Finish());
+  absl::StatusOr<std::vector<Record>> records = maker.Finish();
+  if (!records.ok() && !settings.code_folder.empty()) {
+    // The program has run, perhaps for hours, and its times are of use without its code.
+    result.warnings.push_back(
+        absl::StrCat("the cubins are not kept: ", records.status().message()));
+    maker.KeepNoCode();
+    records = maker.Finish();
+  }
+  GM_ASSIGN_OR_RETURN(result.records, std::move(records));
   if (result.records.empty()) {
     Record& record = result.records.emplace_back(maker.RecordOfNothing());
     record.error =

@@ -32,6 +32,9 @@ class RecordMaker {
   // files of the timelines' codes must still exist.
   absl::StatusOr<std::vector<Record>> Finish() const;
 
+  // From now on, Finish copies no code.
+  void KeepNoCode() { settings_.code_folder.clear(); }
+
   // The record of a program that has none of those.
   Record RecordOfNothing() const;
 

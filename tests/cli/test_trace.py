@@ -219,6 +219,41 @@ def test_ctrl_c_keeps_what_was_traced():
     assert times(stored())["whole"] == 215 and stored()["whole"]["status"] == "ok"
 
 
+@pytest.mark.parametrize("form", ["table", "json"])
+def test_records_are_kept_when_the_reader_of_the_output_is_gone(form):
+    """As after Ctrl-C on `trace ... 2>&1 | tee log`."""
+    command = program(LOOP + "for _ in range(20): step()")
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = [RUNNER, "trace", "-o", "t.jsonl", "--format", form, "--", *command]
+    subprocess.run(words, stdout=writer, stderr=writer)
+    os.close(writer)
+    assert times(stored())["whole"] == 215
+
+
+def test_records_are_kept_when_their_code_cannot_be():
+    write("gridmark-code", "a file")
+    command = program(LOOP + "for _ in range(20): step()")
+    assert "cubins are not kept" in gridmark("trace", "-o", "t.jsonl", "--", *command).stderr
+    assert times(stored())["whole"] == 215 and "code" not in stored()["gemm"]["trace"]
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "hint"),
+    [
+        (["python", "train.py"], 2, "A program follows --"),
+        (["--", "train.py"], 127, "-- python train.py"),
+        (["--", "a.out"], 127, "-- ./a.out"),
+        (["--", "python train.py"], 127, "without quotes"),
+        (["--", "N=2", "python"], 127, "-- env N=2"),
+    ],
+)
+def test_a_mistyped_command_is_told_how_to_write_it(words, code, hint):
+    write("train.py", "")
+    write("a.out", "")
+    assert hint in gridmark("trace", *words, code=code).stderr
+
+
 @pytest.mark.parametrize(
     ("start", "body", "message"),
     [
