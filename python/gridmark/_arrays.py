@@ -109,13 +109,14 @@ class HostArray:
         return {"type": type_, "unsigned": unsigned, "address": self.address}
 
 
-def to_host(value: Any) -> HostArray:
+def to_host(value: Any, float_type: str = "float64") -> HostArray:
+    """`float_type` is the type that Python's own floats are taken to have been computed in."""
     if is_torch(value):
         return torch_to_host(value)
     if isinstance(value, array.array):
         value = value.tolist()
     if not is_array(value):
-        return numbers_to_host(value)
+        return numbers_to_host(value, float_type)
     import numpy
 
     if hasattr(value, "copy_to_host"):
@@ -145,7 +146,7 @@ def torch_to_host(tensor: Any) -> HostArray:
     return HostArray(dtype, type_name(copy), list(copy.shape), copy.data_ptr(), copy)
 
 
-def numbers_to_host(value: Any) -> HostArray:
+def numbers_to_host(value: Any, float_type: str) -> HostArray:
     shape = []
     items = [value]
     while items and isinstance(items[0], list | tuple):
@@ -154,6 +155,16 @@ def numbers_to_host(value: Any) -> HostArray:
             raise Error("an output is a list of rows of different lengths", "load")
         items = [item for row in items for item in row]
     is_whole = all(isinstance(item, numbers.Integral) for item in items)
+    is_complex = any(
+        isinstance(item, numbers.Complex) and not isinstance(item, numbers.Real) for item in items
+    )
+    if is_complex:
+        items = [part for item in items for part in (item.real, item.imag)]
+        shape.append(2)
     copy: array.array[Any] = array.array("q" if is_whole else "d", items)
-    dtype = "int64" if is_whole else "float64"
-    return HostArray(dtype, dtype, shape, copy.buffer_info()[0], copy)
+    if is_whole:
+        return HostArray("int64", "int64", shape, copy.buffer_info()[0], copy)
+    # numpy's scalars know their type.
+    own = {type_name(item) for item in items if hasattr(item, "dtype")}
+    dtype = next((name for name in ("float16", "float32", "float64") if name in own), float_type)
+    return HostArray(dtype, "float64", shape, copy.buffer_info()[0], copy)

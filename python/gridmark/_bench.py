@@ -119,6 +119,11 @@ def bench(
     """
     if "gridmark._worker" in sys.modules:  # Its own run holds the device.
         raise Error("a case returns its work, and does not call gridmark.bench", "load")
+    if unknown := sorted(fields.keys() - {field.name for field in dataclasses.fields(Case)}):
+        raise TypeError(
+            f"bench has no option '{unknown[0]}'; give a function its keyword arguments "
+            "with a lambda or functools.partial"
+        )
     if reference is not None:
         fields["reference"] = (
             functools.partial(reference, *args) if callable(reference) else reference

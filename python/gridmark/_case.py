@@ -1,9 +1,10 @@
 """A case as its author states it, and as it is checked and sampled."""
 
 import dataclasses
+import inspect
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from gridmark import _arrays, _check, _core, _memory
@@ -36,6 +37,8 @@ class Case:
 
     def rules_for(self, dtype: str, expected_dtype: str) -> _check.Rules:
         if self.tolerance is None and self.rtol is None and self.atol is None:
+            if dtype in _arrays.TYPES and "float" not in dtype:
+                return {}  # Exact, even if the reference computes them in floats.
             is_tf32 = self.precision == "tf32" and dtype == "float32"
             return _check.default_rules("tf32" if is_tf32 else dtype, expected_dtype)
         if "float" not in dtype + expected_dtype:
@@ -72,8 +75,26 @@ def as_case(made: object) -> Case:
     )
 
 
-def host_copies(outputs: object) -> _check.Outputs:
-    return {name: _arrays.to_host(value) for name, value in _arrays.flatten(outputs).items()}
+def arranged_like(actual: _check.Outputs, expected: object) -> object:
+    """A list of numbers is one array and a tuple is several, but either may stand for the other."""
+    if not isinstance(expected, list | tuple) or not _arrays.is_numbers(expected):
+        return expected
+    if len(expected) == 1:  # It may also stand for a bare output.
+        return expected
+    return list(expected) if len(actual) == 1 else tuple(expected)
+
+
+def refuse_lazy(outputs: object) -> None:
+    """Only the making of a generator or a coroutine would be timed, and not its body."""
+    if inspect.iscoroutine(outputs):
+        outputs.close()  # Or Python warns that it was never awaited.
+        advice = "asyncio.run(...)"
+    elif isinstance(outputs, Iterator) and not _arrays.is_array(outputs):
+        advice = "list(...)"
+    else:
+        return
+    kind = type(outputs).__name__
+    raise Error(f"the work returns a {kind}, which has not run yet; put {advice} around it", "load")
 
 
 class LoadedCase:
@@ -83,6 +104,10 @@ class LoadedCase:
         self.case = case
         self.on_phase = on_phase
         self.arrays = _memory.arrays_of(case.work)
+        # A Python float, such as `loss.item()`, is no more exact than the arrays that it came from.
+        types = {_arrays.type_name(value) for value in self.arrays if hasattr(value, "dtype")}
+        is_narrow = any("float" in name and name != "float64" for name in types)
+        self.float_type = "float32" if is_narrow else "float64"
         self.saved = _memory.SavedArrays(self.arrays)
         self.outputs: object = None  # Of the last run.
         self.expected: _check.Outputs | None = None
@@ -90,6 +115,10 @@ class LoadedCase:
         self.is_repeated = False
         # JAX may launch from another thread, after the call has returned.
         self.wait = getattr(sys.modules.get("jax"), "block_until_ready", None)
+
+    def host_copies(self, outputs: object) -> _check.Outputs:
+        parts = _arrays.flatten(outputs).items()
+        return {name: _arrays.to_host(value, self.float_type) for name, value in parts}
 
     def reset(self) -> None:
         self.outputs = None
@@ -107,6 +136,7 @@ class LoadedCase:
         self.on_phase("running the work")
         self.reset()
         self.run()
+        refuse_lazy(self.outputs)
         arrays = self.arrays + _memory.arrays_of(self.outputs)
         self.gpu = next(filter(None, map(_arrays.gpu_of, arrays)), None)
         if not any(map(_arrays.is_jax, arrays)):
@@ -125,7 +155,7 @@ class LoadedCase:
         """Follows `run_first`. The reference runs last, so that it leaves no answer to be found."""
         if self.case.reference is None:
             return _check.unchecked("it has no reference")
-        first = host_copies(self.outputs)
+        first = self.host_copies(self.outputs)
         if not first:
             raise Error("the work returns nothing to check; let it return its outputs", "load")
         poison = _memory.poisoner(_arrays.flatten(self.outputs).values())
@@ -133,7 +163,7 @@ class LoadedCase:
         poison()
         self.run()
         self.synchronize()
-        second = host_copies(self.outputs)
+        second = self.host_copies(self.outputs)
 
         self.on_phase("running the reference")
         self.saved.find_changes()
@@ -141,7 +171,7 @@ class LoadedCase:
         reference = self.case.reference
         expected = reference() if callable(reference) else reference
         self.synchronize()
-        self.expected = host_copies(expected)
+        self.expected = self.host_copies(arranged_like(second, expected))
         if not self.expected:
             raise Error("the reference returns nothing", "load")
         self.saved.find_changes()
@@ -185,7 +215,7 @@ class LoadedCase:
             self.reset()
             self.run()
             self.synchronize()
-        wrong = self.case.judge(host_copies(self.outputs), self.expected).get("wrong")
+        wrong = self.case.judge(self.host_copies(self.outputs), self.expected).get("wrong")
         return f"right at first, but after repeated runs {wrong}" if wrong else ""
 
     def profile(self) -> None:

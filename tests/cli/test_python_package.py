@@ -69,6 +69,11 @@ RIGHT = {
     "nested": ({"a": X, "b": (X > 0, [1, 2])}, {"b": [X > 0, np.array([1, 2])], "a": X}),
     "a tuple of one": ((X,), X),
     "lists": ([[1.0, 2.0]], np.array([[1.0, 2.0]])),
+    "a list of float32": ([X.sum(), X.std()], [X.sum(dtype=float), X.std(dtype=float)]),
+    "a list for a tuple": ([1.5, 2.5], (1.5, 2.5)),
+    "a tuple for a list": ((1.5, 2.5), [1.5, 2.5]),
+    "a complex number": (1 + 2j, np.complex128(1 + 2j)),
+    "integers computed in floats": (np.arange(9), np.arange(9, dtype=np.float32)),
     "unsigned": (np.array([200], np.uint8), [200]),
 }
 WRONG = {
@@ -81,6 +86,10 @@ WRONG = {
     "a missing output": (X, (X, X)),
     "a second output": ((X, X), (X, -X)),
     "large integers": (np.array([2**62]), np.array([2**62 + 1])),
+    "integers beside floats": (np.array([100_003]), np.array([100_000], np.float32)),
+    "a Python float": (1 + 1e-6, 1.0),
+    "a list for another tuple": ([1.5, 2.5], (1.5, 3.5)),
+    "a complex number": (1 + 2j, 1 - 2j),
     "an imaginary part": (X + 1j, X + 0j),
 }
 
@@ -103,6 +112,27 @@ def test_wrong_results_are_caught(name):
 def test_a_check_that_could_see_nothing_does_not_verify(actual, expected, options):
     result = check(actual, expected, **options)
     assert not result.verified and "cannot be checked" in result.record["check"]["unchecked"]
+
+
+def test_a_python_float_is_as_exact_as_the_arrays_that_it_came_from():
+    exact = X.std(dtype=float).item()
+    assert gridmark.bench(lambda: X.std().item(), reference=exact, check_only=True).verified
+    with pytest.raises(gridmark.WrongResult):
+        gridmark.bench(lambda: X.std().item() * 1.001, reference=exact)
+
+
+def test_work_that_a_call_does_not_run_is_not_timed():
+    async def waits():
+        time.sleep(1)
+
+    for work in (waits, lambda: (row.sum() for row in X), lambda: map(np.sum, X)):
+        with pytest.raises(gridmark.Error, match="has not run yet"):
+            gridmark.bench(work)
+
+
+def test_a_keyword_for_the_function_is_told_where_it_goes():
+    with pytest.raises(TypeError, match=r"no option 'axis'.*functools\.partial"):
+        gridmark.bench(np.sum, X, axis=0)
 
 
 def test_an_answer_left_in_freed_memory_is_not_taken_for_the_works():
