@@ -32,14 +32,27 @@ Node StringNode(std::string key, std::string text) {
   return {.kind = Node::Kind::kString, .key = std::move(key), .text = std::move(text)};
 }
 
-absl::StatusOr<Node> DimsNode(const std::vector<std::string>& bindings) {
+// A whole number, another number, true or false as TOML or Python spells it, or else text.
+Node ValueNode(const std::string& key, absl::string_view text) {
+  Node node = StringNode(key, std::string(text));
+  const std::string lower = absl::AsciiStrToLower(text);
+  if (absl::SimpleAtod(text, &node.number)) {
+    node.kind = absl::SimpleAtoi(text, &node.integer) ? Node::Kind::kInteger : Node::Kind::kFloat;
+  } else if (lower == "true" || lower == "false") {
+    node.kind = Node::Kind::kBool;
+    node.boolean = lower == "true";
+  }
+  return node;
+}
+
+absl::StatusOr<Node> DimsNode(const std::vector<std::string>& bindings, bool only_sizes = true) {
   std::map<std::string, std::vector<Node>> sizes;
   for (const absl::string_view binding : bindings) {
     const size_t equals = binding.rfind('=');
     const std::string name(absl::StripAsciiWhitespace(binding.substr(0, equals)));
-    Node size{.kind = Node::Kind::kInteger, .key = name};
-    if (equals == binding.npos || name.empty() ||
-        !absl::SimpleAtoi(binding.substr(equals + 1), &size.integer)) {
+    Node size = ValueNode(name, absl::StripAsciiWhitespace(binding.substr(equals + 1)));
+    if (equals == binding.npos || name.empty() || size.text.empty() ||
+        (only_sizes && size.kind != Node::Kind::kInteger)) {
       return BadInput("--dims takes NAME=N, such as batch=8, not '", binding, "'");
     }
     sizes[name].push_back(std::move(size));
@@ -57,7 +70,7 @@ absl::StatusOr<Node> WithParams(Node table, const FileSuiteOptions& options) {
   if (options.dims.empty()) return table;
   if (table.Find("problem") != nullptr)
     return BadInput("a problem's workloads give its sizes; choose among them with --filter");
-  GM_ASSIGN_OR_RETURN(table.children.emplace_back(), DimsNode(options.dims));
+  GM_ASSIGN_OR_RETURN(table.children.emplace_back(), DimsNode(options.dims, /*only_sizes=*/false));
   table.children.back().key = "params";
   return table;
 }
@@ -230,7 +243,7 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
     absl::StrAppend(&model.key, "_", options.entry);
     model.children.push_back(StringNode("entry", options.entry));
   }
-  if (!options.dims.empty()) {
+  if (!options.dims.empty() && !python) {
     if (IsShapeFile(path)) return BadInput("--dims does not apply to a list of shapes");
     GM_ASSIGN_OR_RETURN(model.children.emplace_back(), DimsNode(options.dims));
   }

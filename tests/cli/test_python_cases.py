@@ -114,6 +114,16 @@ def test_a_function_is_checked_and_timed():
     assert "binary_hash" not in record
 
 
+def test_dims_give_a_function_any_plain_value_as_a_suite_does():
+    body = "assert repr((n, eps, causal, kind)) == '(8, 1e-05, False, \\'f4\\')'"
+    write("any.py", f"def f(n, eps, causal, kind):\n    {body}\n    return lambda: 1, 1\n")
+    dims = "n=8,eps=1e-5,causal=False,kind=f4"
+    (record,) = runs_of("any.py:f", "--dims", dims, "--check-only")
+    keys = "python = 'any.py:f'\nparams = { n = 8, eps = 1e-5, causal = false, kind = 'f4' }"
+    (same,) = runs_of(suite({"f": keys}), "--check-only")
+    assert record["verified"] and record["name"] == same["name"]
+
+
 def test_a_function_stands_for_a_suite():
     records = runs_of("bench.py:double", "--dims", "n=8,n=16", "--check-only")
     assert [(r["name"].split()[0], r["verified"]) for r in records] == [
