@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "codegen/binary/cuda_tools.h"
 #include "codegen/binary/decoder.h"
+#include "codegen/compilers/external/compiler_tools.h"
 #include "codegen/compilers/triton/find_triton.h"
 #include "codegen/converters.h"
 #include "definitions/compiler_kinds.h"
@@ -18,6 +19,13 @@ namespace {
 
 std::vector<Component> Survey() {
   std::vector<Component> components = SurveyInstallation();
+  // An older clang or llc in PATH is not the one that compiles.
+  for (const CompilerKind kind : {CompilerKind::kClang, CompilerKind::kLlc}) {
+    const absl::StatusOr<std::filesystem::path> used = codegen::FindUsualProgram(kind);
+    const auto listed =
+        std::ranges::find(components, std::string(InfoOf(kind).program), &Component::name);
+    if (used.ok() && listed != components.end()) *listed = {listed->name, true, used->string()};
+  }
   const absl::StatusOr<codegen::TritonInstallation> triton =
       codegen::FindTriton(DefaultCompilerSpec(CompilerKind::kTriton), kQueryTimeoutSeconds);
   components.push_back({"Triton", triton.ok(),

@@ -384,3 +384,10 @@ def test_the_corpus_compiles_with_clang_alone():
         assert len(found) == 27
         assert {g["program"]["reference"]["kind"] for g in found.values()} == {"declared"}
         assert all(len(kernels_of(g)) == 1 for g in found.values())
+
+
+def test_doctor_names_the_clang_that_compiles(monkeypatch):
+    old = write("old/clang", '#!/bin/sh\necho "clang version 14.0.6"\n')
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{old.parent}:{os.environ['PATH']}")
+    assert "version 22" in call(tool("clang"), "--version").stdout
