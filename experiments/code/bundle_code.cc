@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/str_split.h"
 #include "definitions/target_table.h"
 #include "experiments/code/code_side.h"
 #include "results/outcome.h"
@@ -107,6 +108,18 @@ class GenerationReader {
   std::vector<SideKernel> kernels_;
 };
 
+// Triton's compiler says so in a warning.
+std::map<std::string, std::string> LeftOutOf(const Program& program) {
+  std::map<std::string, std::string> errors;
+  for (const std::string& warning : program.warnings) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(warning, absl::MaxSplits("' is left out: ", 1));
+    if (parts.first.starts_with('\'') && !parts.second.empty())
+      errors[parts.first.substr(1)] = parts.second;
+  }
+  return errors;
+}
+
 }  // namespace
 
 CodeSide CodeOfBundle(const Bundle& bundle) {
@@ -120,6 +133,7 @@ CodeSide CodeOfBundle(const Bundle& bundle) {
                                       .cached = generation.cached}}};
     if (generation.program) {
       own.kernels = GenerationReader(bundle, generation, own.warnings).Read();
+      own.compilations[0].left_out = LeftOutOf(*generation.program);
     } else {
       own.compilations[0].error = generation.error;
     }

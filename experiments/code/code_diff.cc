@@ -14,6 +14,10 @@ void CompareCompilations(CodeSide& base, CodeSide& next, CodeDiff& diff) {
   for (const auto& [i, j] : PairGroups(base.compilations, next.compilations)) {
     const SideCompilation before = i ? base.compilations[*i] : SideCompilation();
     const SideCompilation after = j ? next.compilations[*j] : SideCompilation();
+    for (const auto& [kernel, error] : after.left_out) {
+      if (i && !before.error && !before.left_out.contains(kernel))
+        diff.failures.push_back({absl::StrCat(after.name, ": ", kernel), std::nullopt, error});
+    }
     if (before.error || after.error) {
       diff.failures.push_back({j ? after.name : before.name, before.error, after.error});
       if (i) dropped[0].insert(before.id);

@@ -1,6 +1,7 @@
 // One side of a comparison of code: its kernels, and what is known of how each is launched.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "codegen/binary/machine_kernel.h"
@@ -51,6 +52,8 @@ struct SideCompilation {
   std::optional<std::string> error;  // Set if it failed.
   double time_ns = 0;
   bool cached = false;
+  // The kernels of its file that did not compile while others did, each with its error.
+  std::map<std::string, std::string> left_out;
 };
 
 struct CodeSide {

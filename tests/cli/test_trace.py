@@ -207,15 +207,18 @@ def test_a_crash_or_a_hang_keeps_what_was_traced(end, code, status):
     assert records["gemm"]["time_ns"]["median"] == 100000
 
 
-def test_ctrl_c_keeps_what_was_traced():
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
+)
+def test_an_interrupt_keeps_what_was_traced(send, number):
     command = program(
         LOOP + "for _ in range(20): step()\ntime.sleep(0.4); print(flush=True); time.sleep(600)"
     )
     words = [RUNNER, "trace", "-o", "t.jsonl", "--", *command]
     with subprocess.Popen(words, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
-        os.killpg(process.pid, signal.SIGINT)
-    assert process.returncode == 130
+        send(process.pid, number)
+    assert process.returncode == 128 + number
     assert times(stored())["whole"] == 215 and stored()["whole"]["status"] == "ok"
 
 

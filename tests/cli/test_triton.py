@@ -159,6 +159,16 @@ def picky(x, N: tl.constexpr):
     assert "'picky' is left out" in warnings
 
 
+def test_diff_fails_if_one_kernel_of_a_file_stops_compiling():
+    picky = "@triton.jit\ndef picky(x):\n    tl.static_assert({})\n"
+    for side, holds in (("base", True), ("new", False)):
+        write("k.py", IMPORTS + SCALE + picky.format(holds))
+        gridmark("compile", "k.py", "--target", "sm_90a", "-o", side)
+    [failure] = gridmark_json("diff", "base", "new", code=1)["compile_failures"]
+    assert failure["name"].endswith(": picky")
+    assert gridmark_json("diff", "new", "new")["compile_failures"] == []
+
+
 def test_a_guess_knows_locks_and_the_options_of_a_loop():
     total = """
 @triton.jit
