@@ -46,14 +46,13 @@ absl::StatusOr<Suite> LoadSuite(const SuiteFlags& flags) {
     if (!selection.on_device.empty()) options.default_devices = {selection.on_device};
     GM_ASSIGN_OR_RETURN(suite, MakeFileSuite(path, options));
   } else if (!flags.dims.empty()) {
-    return BadInput("--dims is for a model file; in a suite, set 'dims' in the model's table");
+    return FlagOfModelFile("dims");
   } else if (!flags.parameters.empty()) {
-    return BadInput(
-        "--parameters is for a model file; in a suite, set 'parameters' in the model's table");
+    return FlagOfModelFile("parameters");
   } else if (flags.entry.empty()) {
     GM_ASSIGN_OR_RETURN(suite, LoadSuiteFile(path, selection.device_specs));
   } else {
-    return BadInput("--entry is for a model file; in a suite, set 'entry' in the model's table");
+    return FlagOfModelFile("entry");
   }
   PrintWarnings(suite.warnings);
   return suite;

@@ -180,6 +180,41 @@ absl::StatusOr<std::vector<Placement>> PlaceKernelFile(const fs::path& path,
   return Place(options, suite.devices);
 }
 
+// Adds benchmarks for all of the suite's models. Each file of kernels gets the targets that suit
+// it.
+absl::Status PlaceEachModel(const FileSuiteOptions& options, Suite& suite) {
+  std::vector<std::pair<Leaves<Model>, std::vector<Placement>>> groups;
+  for (const auto& [name, family] : suite.models) {
+    const auto* file =
+        family.leaves.empty() ? nullptr : std::get_if<ModelFile>(&family.leaves.front()->source);
+    if (file == nullptr || file->kernel == nullptr) {
+      GM_ASSIGN_OR_RETURN(std::vector<Placement> placements, Place(options, suite.devices));
+      groups.emplace_back(family.leaves, std::move(placements));
+      continue;
+    }
+    for (const auto& model : family.leaves) {
+      GM_ASSIGN_OR_RETURN(std::vector<Placement> placements,
+                          PlaceKernelFile(std::get<ModelFile>(model->source).path, options, suite));
+      groups.emplace_back(Leaves<Model>{model}, std::move(placements));
+    }
+  }
+  std::vector<Placement> all;
+  std::vector<std::string> left_out;
+  for (const auto& [models, placements] : groups) {
+    all.insert(all.end(), placements.begin(), placements.end());
+    if (placements.empty()) left_out.push_back(models.front()->name);
+  }
+  if (all.empty()) {
+    return BadInput(suite.path.string(), " is not written for ",
+                    ListSome(options.targets.empty() ? options.devices : options.targets));
+  }
+  if (!left_out.empty())
+    suite.warnings.push_back("left out, as they are for another vendor: " + ListSome(left_out, 5));
+  GM_RETURN_IF_ERROR(DeclareTargets(all, suite));
+  for (const auto& [models, placements] : groups) AddPlacedBenchmarks(models, placements, suite);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Suite> MakeKernelSuite(const fs::path& path, const FileSuiteOptions& options) {
   if (!options.dims.empty()) return BadInput("--dims does not apply to files of kernels");
   if (!options.parameters.empty()) return BadInput("--parameters is for a file of MLIR");
@@ -196,38 +231,52 @@ absl::StatusOr<Suite> MakeKernelSuite(const fs::path& path, const FileSuiteOptio
   }
   int64_t room = kMaxCases;
   GM_ASSIGN_OR_RETURN(suite.models[table.key], internal::ParseModels(table, room, suite.warnings));
+  GM_RETURN_IF_ERROR(PlaceEachModel(options, suite));
+  return suite;
+}
 
-  const Leaves<Model>& models = suite.models[table.key].leaves;
-  std::vector<std::vector<Placement>> placements;
-  std::vector<Placement> all;
-  std::vector<std::string> left_out;
-  for (const auto& model : models) {
-    GM_ASSIGN_OR_RETURN(placements.emplace_back(),
-                        PlaceKernelFile(std::get<ModelFile>(model->source).path, options, suite));
-    all.insert(all.end(), placements.back().begin(), placements.back().end());
-    if (placements.back().empty()) left_out.push_back(model->name);
+absl::StatusOr<Suite> MakeSuiteOfList(const fs::path& path, const FileSuiteOptions& options) {
+  for (const auto& [key, is_given] : {std::pair("entry", !options.entry.empty()),
+                                      {"dims", !options.dims.empty()},
+                                      {"parameters", !options.parameters.empty()}}) {
+    if (is_given) return FlagOfModelFile(key);
   }
-  if (all.empty()) {
-    return BadInput(path.string(), " is not written for ",
-                    ListSome(options.targets.empty() ? options.devices : options.targets));
-  }
-  if (!left_out.empty())
-    suite.warnings.push_back("left out, as they are for another vendor: " + ListSome(left_out, 5));
-  GM_RETURN_IF_ERROR(DeclareTargets(all, suite));
-  for (size_t i = 0; i < models.size(); ++i) AddPlacedBenchmarks({models[i]}, placements[i], suite);
+  GM_ASSIGN_OR_RETURN(Suite suite, internal::ReadSuiteTables(path, options.device_folders));
+  GM_RETURN_IF_ERROR(PlaceEachModel(options, suite));
   return suite;
 }
 
 }  // namespace
 
+bool IsListOfModels(const fs::path& path) {
+  std::error_code ignored;
+  const fs::path file = fs::is_directory(path, ignored) ? path / "suite.toml" : path;
+  // A pipe can be read only once.
+  if (file.extension() != ".toml" || !fs::is_regular_file(file, ignored)) return false;
+  const absl::StatusOr<Node> root = ReadDocument(file);
+  const auto has = [&](const char* key) { return root->Find(key) != nullptr; };
+  return root.ok() && has("models") && !root->Find("models")->children.empty() &&
+         !has("benchmarks") && !has("compile") && !has("include");
+}
+
+std::vector<fs::path> KernelFilesIn(const fs::path& folder) {
+  return internal::FindKernelFiles(folder).value_or(std::vector<fs::path>());
+}
+
+absl::Status FlagOfModelFile(absl::string_view key) {
+  return BadInput("--", key, " is for a model file; in a suite, set '", key,
+                  "' in the model's table");
+}
+
 bool IsModelOrShapeFile(const fs::path& path) {
-  if (internal::PythonTableFor(path)) return true;
+  if (internal::PythonTableFor(path) || IsListOfModels(path)) return true;
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
   return extension == ".mlir" || extension == ".mlirbc" || extension == ".onnx" ||
          extension == ".pt2" || IsShapeFile(path) || LanguageOfFile(path) || IsKernelFolder(path);
 }
 
 absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions& options) {
+  if (IsListOfModels(path)) return MakeSuiteOfList(path, options);
   std::optional<Node> python = internal::PythonTableFor(path);
   if (!python && (LanguageOfFile(path) || IsKernelFolder(path)))
     return MakeKernelSuite(path, options);

@@ -24,9 +24,19 @@ struct FileSuiteOptions {
   std::vector<std::string> parameters = {};  // As in a model's table.
 };
 
-// Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv, or is a file of kernels, or a
-// folder that FindSuite takes as one of them.
+// Whether this is a suite file with models, but no `benchmarks`, `compile` or `include`. The
+// options then place each model, as they would a file.
+bool IsListOfModels(const std::filesystem::path& path);
+
+// Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv, or is a file of kernels or a
+// list of models, or a folder that FindSuite takes as one of them.
 bool IsModelOrShapeFile(const std::filesystem::path& path);
+
+// The files that a folder of kernels would have compiled, as paths from it.
+std::vector<std::filesystem::path> KernelFilesIn(const std::filesystem::path& folder);
+
+// The error for --entry, --dims or --parameters with a suite file. `key` has no dashes.
+absl::Status FlagOfModelFile(absl::string_view key);
 
 // The model is named after the file, the entry and the dims, so its folder moves no ID.
 absl::StatusOr<Suite> MakeFileSuite(const std::filesystem::path& path,

@@ -6,6 +6,7 @@
 #include "definitions/compiler_kinds.h"
 #include "definitions/identity.h"
 #include "definitions/kernel_model.h"
+#include "suites/file_suite.h"
 #include "suites/internal/kernel_files.h"
 #include "suites/internal/python_table.h"
 #include "suites/internal/tables.h"
@@ -144,8 +145,8 @@ void WarnOfSharedIds(Suite& suite) {
 
 }  // namespace
 
-absl::StatusOr<Suite> LoadSuiteFile(const fs::path& path,
-                                    const std::vector<std::string>& device_folders) {
+absl::StatusOr<Suite> internal::ReadSuiteTables(const fs::path& path,
+                                                const std::vector<std::string>& device_folders) {
   SuiteTables tables;
   GM_RETURN_IF_ERROR(tables.Read(path));
   Suite suite{.path = path};
@@ -164,11 +165,16 @@ absl::StatusOr<Suite> LoadSuiteFile(const fs::path& path,
     return internal::ParseModels(table, room, suite.warnings);
   }));
   GM_RETURN_IF_ERROR(internal::AddBenchmarks(tables["benchmarks"], tables["groups"], suite));
-  if (suite.benchmarks.empty()) {
-    return BadInput(path.string(), ":1: the suite has no [[benchmarks]] table");
-  }
   WarnOfSharedIds(suite);
   return suite;
+}
+
+absl::StatusOr<Suite> LoadSuiteFile(const fs::path& path,
+                                    const std::vector<std::string>& device_folders) {
+  GM_ASSIGN_OR_RETURN(Suite suite, internal::ReadSuiteTables(path, device_folders));
+  if (!suite.benchmarks.empty()) return suite;
+  if (IsListOfModels(path)) return MakeFileSuite(path, {.device_folders = device_folders});
+  return BadInput(path.string(), ":1: the suite has no [[benchmarks]] table");
 }
 
 absl::StatusOr<CompilerSpec> FindCompiler(const Suite& suite, const std::string& compiler) {

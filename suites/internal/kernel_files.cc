@@ -27,7 +27,7 @@ bool IsPassedOver(const fs::path& folder) {
 bool IsFileOfKernels(const fs::path& path) {
   const std::optional<KernelLanguage> language = LanguageOfFile(path);
   if (language != KernelLanguage::kTriton) return language.has_value();
-  static const RE2 kDecorator(R"((?m)^\s*@(\w+\.)*jit\b)", RE2::Latin1);
+  static const RE2 kDecorator(R"((?m)^\s*@(\w+\.)*jit\b|\btriton\.jit\()", RE2::Latin1);
   const std::string text = ReadLogFile(path).value_or("");
   return absl::StrContains(text, "triton") && RE2::PartialMatch(text, kDecorator);
 }

@@ -135,8 +135,10 @@ absl::Status Family::ReadKeys() {
   } else if (is_file) {
     reader_.String("entry", file_.entry);
     if (const Node* import = reader_.Find("import")) reader_.Keep(ParseImport(*import, file_));
-    if (LanguageOfFile(file_.path) && file_.import.empty())
-      return table_.Find("file")->Error("a file of kernels is named by 'source', not by 'file'");
+    if (LanguageOfFile(file_.path) && file_.import.empty()) {
+      warnings_.push_back(table_.Find("file")->Where() +
+                          ": 'file' is read as MLIR; a file of kernels is named by 'source'");
+    }
     reader_.Bool("random_weights", file_.random_weights);
     file_.path = table_.Resolve(file_.path).string();
     for (const Node& item : reader_.Items("parameters"))

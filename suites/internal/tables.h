@@ -61,4 +61,8 @@ absl::Status DeclareDefaults(Suite& suite);
 absl::Status AddBenchmarks(const std::vector<Node>& tables, const std::vector<Node>& group_tables,
                            Suite& suite);
 
+// LoadSuiteFile, but the suite need have no benchmark.
+absl::StatusOr<Suite> ReadSuiteTables(const std::filesystem::path& path,
+                                      const std::vector<std::string>& device_folders);
+
 }  // namespace gridmark::internal

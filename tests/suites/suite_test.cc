@@ -168,5 +168,30 @@ TEST(FileSuiteTest, ChoosesTargetsAndDevices) {
               HasSubstr("a100 cannot execute sm_90a"));
 }
 
+TEST(FileSuiteTest, PlacesEachModelOfASuiteThatHasNoBenchmark) {
+  const ScratchDir dir;
+  const std::string models = R"(schema = 1
+models.net.file = "net.mlir"
+models.scale.source = "scale.hip"
+)";
+  dir.Write("scale.hip", "__global__ void scale() {}");
+  const std::filesystem::path path = dir.Write("suite.toml", models);
+  const auto generations = [&](const absl::StatusOr<Suite>& suite) {
+    const Matrix matrix = Expand(suite.value()).value();
+    std::vector<std::string> names;
+    names.reserve(matrix.generations.size());
+    for (const auto& generation : matrix.generations) names.push_back(generation->name);
+    return names;
+  };
+  EXPECT_THAT(generations(LoadSuiteFile(path)),
+              ElementsAre("net sm_80", "net sm_90a", "net gfx942", "net cpu", "scale gfx942"));
+  EXPECT_THAT(generations(MakeFileSuite(path, {.devices = {"mi250", "cpu"}})),
+              ElementsAre("net gfx90a", "net cpu", "scale gfx90a"));
+  EXPECT_THAT(ErrorOf(MakeFileSuite(path, {.dims = {"n=1"}})), HasSubstr("set 'dims' in"));
+
+  dir.Write("suite.toml", models + "compile.fast.targets = 'sm_80'\n");
+  EXPECT_THAT(ErrorOf(LoadSuiteFile(path)), HasSubstr("has no [[benchmarks]] table"));
+}
+
 }  // namespace
 }  // namespace gridmark
