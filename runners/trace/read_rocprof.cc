@@ -78,7 +78,9 @@ absl::Status ForEachRow(const fs::path& path, const std::vector<std::string>& re
   while (true) {
     const absl::StatusOr<bool> has_row = header->rows.Next(row.cells);
     if (has_row.ok() && !*has_row) return absl::OkStatus();
-    if (has_row.ok() && !IsTotalRow(row.cells)) visit(row);
+    // A kernel may be called "sum".
+    if (has_row.ok() && (!IsTotalRow(row.cells) || row.Text("kernel_name") == row.cells[0]))
+      visit(row);
     row.error.Update(has_row.status());
     if (!row.error.ok())
       return WithContext(absl::StrCat(path.string(), ":", header->rows.line()), row.error);
@@ -108,8 +110,14 @@ class DispatchReader {
     Shape& shape = timeline_.shapes[event.shape];
     ++shape.launches;
     shape.last_order = std::max(shape.last_order, event.order_or_bytes);
-    if (spool::KeepsBlock(count_++ / spool::kEventsPerBlock)) timeline_.kernels.push_back(event);
+    if (spool::KeepsBlock(count_++ / spool::kEventsPerBlock)) {
+      timeline_.kernels.push_back(event);
+    } else {
+      latest_->Add(event);
+    }
   }
+
+  void Finish() { std::ranges::copy(latest_->Held(), std::back_inserter(timeline_.kernels)); }
 
  private:
   uint32_t ShapeOf(RocprofRow& row) {
@@ -145,6 +153,7 @@ class DispatchReader {
   std::map<std::tuple<uint32_t, int, Dimensions>, uint32_t> shapes_;
   std::map<uint32_t, int64_t> shape_counts_;
   uint64_t count_ = 0;
+  std::unique_ptr<spool::LatestEvents> latest_ = std::make_unique<spool::LatestEvents>();
 };
 
 }  // namespace
@@ -165,6 +174,7 @@ absl::StatusOr<Timeline> ReadRocprofTrace(const fs::path& path) {
   DispatchReader dispatches(timeline);
   GM_RETURN_IF_ERROR(ForEachRow(path, {"kernel_name", "start_timestamp", "end_timestamp"},
                                 [&](RocprofRow& row) { dispatches.Add(row); }));
+  dispatches.Finish();
   std::string prefix = path.string();
   prefix.resize(std::min(prefix.rfind(kKernelTraceName), prefix.size()));
   std::error_code ignored;

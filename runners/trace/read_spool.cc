@@ -197,16 +197,18 @@ absl::StatusOr<Timeline> ReadSpool(const fs::path& folder) {
   std::error_code error;
   const uintmax_t size = fs::file_size(folder / spool::kEventsFile, error);
   if (error) return BadInput(folder.string(), ": cannot read the trace: ", error.message());
-  timeline.kernels.reserve(size / sizeof(Event));
-  std::ifstream file(folder / spool::kEventsFile, std::ios::binary);
-  for (Event event; file.read(reinterpret_cast<char*>(&event), sizeof event);) {
+  timeline.kernels.reserve(size / sizeof(Event) + totals->latest.Held().size());
+  const auto add = [&](Event event) {
     if (event.shape >= Event::kCopy) {
       timeline.copies.push_back(event);
     } else if (event.shape < places.size()) {
       event.shape = places[event.shape];
       timeline.kernels.push_back(event);
     }
-  }
+  };
+  std::ifstream file(folder / spool::kEventsFile, std::ios::binary);
+  for (Event event; file.read(reinterpret_cast<char*>(&event), sizeof event);) add(event);
+  std::ranges::for_each(totals->latest.Held(), add);
   return timeline;
 }
 

@@ -3,8 +3,10 @@
 // are always of one build, so this is no stored format.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 namespace gridmark::spool {
 
@@ -53,6 +55,16 @@ constexpr bool KeepsBlock(uint64_t block) {
   return block % stride == 0;
 }
 
+// The latest events of the other blocks, since the steady work may follow a long search.
+struct LatestEvents {
+  uint64_t count;
+  std::array<Event, 2 * kEventsPerBlock> ring;
+
+  void Add(const Event& event) { ring[count++ % ring.size()] = event; }
+  // In no order.
+  std::span<const Event> Held() const { return {ring.data(), std::min(count, ring.size())}; }
+};
+
 // Of all launches, in whichever block. The file is mapped into the traced process.
 struct Totals {
   struct OfShape {
@@ -66,6 +78,7 @@ struct Totals {
   uint64_t peak_memory_bytes;
   uint64_t has_ended;  // The process got as far as `exit`.
   std::array<OfShape, kMostShapes> shapes;
+  LatestEvents latest;
 };
 
 }  // namespace gridmark::spool

@@ -174,6 +174,11 @@ class SteadyWorkFinder {
       steps.remove_prefix(std::max<size_t>(1, steps.size() / kStepsPerWarmupStep));
     SteadyLoop& loop = work_.loops.emplace_back(
         SteadyLoop{.launches = ranked.launches, .step_count = std::ssize(steps)});
+    const size_t begin = ranked.loop.extent.begin;
+    std::map<uint32_t, int> left = own;
+    for (const Event& launch : In({begin, begin + steps[0].size()})) {
+      if (--left[launch.shape] == 0) loop.first_step.push_back(launch.shape);
+    }
     for (const size_t i : SpreadIndices(steps.size())) {
       loop.steps.push_back(FiguresOf(steps[i], ranked.is_open_ended));
       std::map<uint32_t, double> sums;

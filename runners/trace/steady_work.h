@@ -39,6 +39,8 @@ struct SteadyLoop {
   std::map<uint32_t, int> launches;  // Of each kernel, in one step.
   int64_t step_count = 0;
   std::vector<StepFigures> steps;
+  // The kernels that are measured in it, by their last launch in its first step.
+  std::vector<uint32_t> first_step = {};
 };
 
 struct SteadyWork {

@@ -16,6 +16,7 @@
 #include "runners/trace/trace_records.h"
 #include "support/hash.h"
 #include "support/interrupt.h"
+#include "support/spelling.h"
 #include "support/tools.h"
 
 // The tracer's library. It is a part of the program, since gridmark-run travels alone.
@@ -81,6 +82,32 @@ std::vector<fs::path> SpoolsIn(const fs::path& scratch) {
   return folders;
 }
 
+// A warning of the kernels that were counted, but of which no launch was kept.
+std::optional<std::string> UntimedKernels(const trace::Timeline& timeline) {
+  std::vector<bool> is_timed(timeline.codes.size());
+  for (const trace::Event& launch : timeline.kernels)
+    is_timed[timeline.shapes[launch.shape].code] = true;
+  std::set<std::string> names;
+  for (const trace::Shape& shape : timeline.shapes) {
+    if (shape.launches > 0 && !is_timed[shape.code])
+      names.insert(trace::FamilyName(timeline.codes[shape.code].symbol, /*has_xla=*/false));
+  }
+  if (names.empty()) return std::nullopt;
+  return absl::StrCat("only stretches of a long trace are kept, and none has ",
+                      ListSome({names.begin(), names.end()}, 5),
+                      "; to time those, shorten the run or use --range");
+}
+
+// One that fails before it starts a GPU must keep the ID of its good runs.
+std::optional<HostDevice> FirstGpu() {
+  for (const Backend backend : {Backend::kCuda, Backend::kHip}) {
+    for (const HostDevice& device : ProbeHost({backend}).devices) {
+      if (device.backend == backend) return device;
+    }
+  }
+  return std::nullopt;
+}
+
 using ReadTimeline = absl::StatusOr<trace::Timeline> (*)(const fs::path&);
 
 // `arguments` are those that may change the program's work.
@@ -93,13 +120,18 @@ absl::Status AddRecords(const std::vector<fs::path>& processes, ReadTimeline rea
                                                      : trace::Scope::kSteady;
   const std::string hash = Sha256Hex(
       absl::StrCat(settings.range, "\n", settings.all, "\n", absl::StrJoin(arguments, "\n")));
+  const bool was_cut_short = !result.end.Succeeded() || DeferredInterrupt::Signal() != 0;
   trace::RecordMaker maker(
-      {settings.name, scope, hash, settings.code_folder, settings.records_folder}, catalog);
+      {settings.name, scope, hash, settings.code_folder, settings.records_folder, was_cut_short},
+      catalog);
   std::set<std::string> problems;
   bool has_launched = false;
   for (const fs::path& process : processes) {
     GM_ASSIGN_OR_RETURN(trace::Timeline timeline, read(process));
     problems.insert(timeline.problems.begin(), timeline.problems.end());
+    if (settings.range.empty() && timeline.problems.empty()) {
+      if (std::optional<std::string> warning = UntimedKernels(timeline)) problems.insert(*warning);
+    }
     has_launched |= !timeline.kernels.empty();
     maker.Add(std::move(timeline));
   }
@@ -114,7 +146,7 @@ absl::Status AddRecords(const std::vector<fs::path>& processes, ReadTimeline rea
   }
   GM_ASSIGN_OR_RETURN(result.records, std::move(records));
   if (result.records.empty()) {
-    Record& record = result.records.emplace_back(maker.RecordOfNothing());
+    Record& record = result.records.emplace_back(maker.RecordOfNothing(FirstGpu()));
     record.error =
         !problems.empty() ? absl::StrJoin(problems, "; ")
         : has_launched    ? "no kernel was launched in an NVTX range named '" + settings.range + "'"

@@ -97,6 +97,19 @@ void SetStepFigures(const std::vector<SteadyLoop>& loops, TraceDetails& details,
   details.copy_ns = usual(&StepFigures::copy_ns);
 }
 
+// The last launches of a program that was stopped are in the order of a step only from the middle
+// of one. Each loop's kernels keep their places among the others, in the order of its first step.
+void OrderByFirstSteps(SteadyWork& work) {
+  for (const SteadyLoop& loop : work.loops) {
+    std::vector<uint64_t> places;
+    places.reserve(loop.first_step.size());
+    for (const uint32_t kernel : loop.first_step) places.push_back(work.kernels[kernel].last_order);
+    std::ranges::sort(places);
+    for (size_t i = 0; i < places.size(); ++i)
+      work.kernels[loop.first_step[i]].last_order = places[i];
+  }
+}
+
 }  // namespace
 
 void RecordMaker::Add(Timeline timeline) {
@@ -117,6 +130,7 @@ void RecordMaker::Add(Timeline timeline) {
     if (launches.empty()) continue;
     const uint64_t start_ns = launches[0].start_ns;
     SteadyWork work = FindSteadyWork(std::move(launches), copies, timeline, settings_.scope);
+    if (settings_.was_cut_short) OrderByFirstSteps(work);
 
     const HostDevice& card =
         timeline.devices.try_emplace(device, HostDevice{.backend = Backend::kCuda}).first->second;
@@ -291,8 +305,9 @@ absl::StatusOr<std::vector<Record>> RecordMaker::Finish() const {
   return records;
 }
 
-Record RecordMaker::RecordOfNothing() const {
-  Record record = NewRecord("", groups_.empty() ? "none" : groups_.begin()->first);
+Record RecordMaker::RecordOfNothing(const std::optional<HostDevice>& gpu) const {
+  const std::string of_host = gpu ? DeviceName(*gpu) : "none";
+  Record record = NewRecord("", groups_.empty() ? of_host : groups_.begin()->first);
   record.status = RecordStatus::kSkipped;
   record.skip_reason = kSkipNoKernels;
   record.timing.reset();

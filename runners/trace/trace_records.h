@@ -16,6 +16,7 @@ struct RecordSettings {
   // Cubins are copied into `code_folder`, and named from `records_folder`. Not if that is empty.
   std::filesystem::path code_folder;
   std::filesystem::path records_folder;
+  bool was_cut_short = false;  // The program may have ended in the middle of a step.
 };
 
 // Takes one process at a time, and keeps only its steady work.
@@ -35,8 +36,8 @@ class RecordMaker {
   // From now on, Finish copies no code.
   void KeepNoCode() { settings_.code_folder.clear(); }
 
-  // The record of a program that has none of those.
-  Record RecordOfNothing() const;
+  // The record of a program that has none of those. If it used no device, it is on `gpu`.
+  Record RecordOfNothing(const std::optional<HostDevice>& gpu) const;
 
  private:
   struct Kernel {

@@ -284,6 +284,50 @@ def test_ten_million_launches_take_bounded_memory():
     assert times(stored()) == {"a": 2, "b": 3, "whole": 2400}
 
 
+@pytest.mark.parametrize(
+    ("after", "flags"), [("", []), ("search(times=200_000)", ["--range", "step"])]
+)
+def test_steady_work_is_kept_after_a_long_search(after, flags):
+    body = """search = Kernel("search", 1)
+search(times=600_000)
+others = [Kernel(f"other{i}", 5) for i in range(3)]
+for _ in range(50):
+    with nvtx("step"):
+        step()
+        for one in others: one()
+"""
+    assert times(trace(program(LOOP + body + after), *flags))["whole"] == 230
+
+
+def test_kernels_that_a_long_trace_did_not_keep_are_named():
+    body = 'a = Kernel("a", 1)\na(times=600_000); Kernel("brief", 1)(); a(times=400_000)'
+    assert "none has brief;" in gridmark("trace", "--", *program(body)).stderr
+
+
+def test_namesakes_keep_their_ids_when_a_step_is_cut_short():
+    body = """
+    small, large, add = Kernel("gemm", 10, code="a"), Kernel("gemm", 90, code="b"), Kernel("add", 5)
+    for _ in range(20): small(); large(); add()
+    small(); sys.exit(3)
+    """
+    assert times(trace(program(body), code=3)).items() >= {"gemm": 10, "gemm #2": 90}.items()
+
+
+def test_what_came_before_a_full_disk_is_kept():
+    body = """
+    import resource
+    a, b = Kernel("a", 5), Kernel("b", 6)
+    a(times=20); time.sleep(0.5)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    b(times=3); time.sleep(0.5)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    b(grid=2, times=20)
+    """
+    result = gridmark("trace", "-o", "t.jsonl", "--", *program(body))
+    assert times(stored())["a"] == 5 and "launches were lost" in result.stderr
+
+
 def test_traces_go_through_the_history_and_the_dashboard():
     command = program("""
     us = float(os.environ["US"])
@@ -330,6 +374,12 @@ def test_rocprofs_kernel_trace(above):
     assert records["axpy<float>"]["trace"].items() >= {"grid": [4, 1, 1], "spill_bytes": 16}.items()
 
 
+def test_a_kernel_called_sum_is_no_row_of_totals():
+    write("k.csv", "Kernel_Name,Start_Timestamp,End_Timestamp\nsum,1000,3000\n")
+    gridmark("trace", "--rocprof", "k.csv", "-o", "t.jsonl")
+    assert times(stored())["sum"] == 2
+
+
 @pytest.mark.parametrize("cell", ["soon", "13 001", "1.3E+04"])
 def test_a_bad_row_of_rocprof_is_named(cell):
     write("k.csv", "\n".join([TITLES, *rocprof_rows()]).replace("13001", cell))
@@ -347,3 +397,11 @@ def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
     """
     write("rocprofv3", script).chmod(0o755)
     assert times(trace(["touch", "ran"]))["whole"] == 8 and Path("ran").exists()
+
+
+def test_a_crash_before_the_first_launch_is_on_the_hosts_gpu(monkeypatch):
+    monkeypatch.setenv("GRIDMARK_HIP_LIBRARY", str(BUILD / "tests/runner_files/hip_stand_in.so"))
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    write("rocprofv3", "#!/bin/sh\nexit 3").chmod(0o755)
+    whole = trace(["true"], code=3)["whole"]
+    assert (whole["name"], whole["status"]) == ("true @ amd", "crash")

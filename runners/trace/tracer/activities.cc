@@ -64,8 +64,15 @@ class EventWriter {
   }
 
  private:
+  // Events in the range are thinned out apart, so that a short range in a long run stays whole. A
+  // copy goes with the kernel before it.
   void Add(const spool::Event& event) {
-    if (spool::KeepsBlock(events_++ / spool::kEventsPerBlock)) kept_.push_back(event);
+    if (event.shape < spool::Event::kCopy) is_in_range_ = event.range != 0;
+    if (spool::KeepsBlock(events_[is_in_range_]++ / spool::kEventsPerBlock)) {
+      kept_.push_back(event);
+    } else {
+      state_.totals->latest.Add(event);
+    }
   }
 
   template <typename Copy>
@@ -148,6 +155,7 @@ class EventWriter {
     std::string line = "shape";
     for (const uint32_t word : key) line += " " + std::to_string(word);
     WriteFact(line);
+    if (state_.has_lost_fact) return std::nullopt;
     return shapes_.emplace(key, shapes_.size()).first->second;
   }
 
@@ -157,7 +165,8 @@ class EventWriter {
   std::map<std::string, uint32_t> by_name_;  // The functions of launches that no call explains.
   std::map<uint32_t, int64_t> held_bytes_;   // By device.
   std::vector<spool::Event> kept_;
-  uint64_t events_ = 0;
+  std::array<uint64_t, 2> events_ = {};  // Outside the range, and in it.
+  bool is_in_range_ = false;
   bool is_full_ = false;
 };
 

@@ -215,7 +215,8 @@ bool WriteBytes(int fd, std::string_view bytes) {
 
 void WriteFact(std::string line) {
   std::ranges::replace(line, '\n', ' ');
-  WriteBytes(GetState().facts, line + "\n");
+  State& state = GetState();
+  if (!state.has_lost_fact && !WriteBytes(state.facts, line + "\n")) state.has_lost_fact = true;
 }
 
 void NoteLibraries() {

@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -52,6 +53,7 @@ struct State {
   int facts = -1;
   int events = -1;
   spool::Totals* totals = nullptr;
+  std::atomic<bool> has_lost_fact = false;
 
   // Guards the rest. It is never held during a call of CUPTI or CUDA that could call back.
   std::mutex mutex;
@@ -64,7 +66,7 @@ struct State {
 
 State& GetState();
 
-// Appends a line to the facts.
+// Appends a line to the facts. Once one is lost, so are all later ones, which may refer to it.
 void WriteFact(std::string line);
 // Continues after short writes. Returns whether all was written.
 bool WriteBytes(int fd, std::string_view bytes);
