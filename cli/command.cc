@@ -25,9 +25,14 @@ std::optional<std::string> UnknownCommand(const CLI::App& app) {
   return UnknownName("command", words[0], known, known.size());
 }
 
+struct WordsAfterDashes {
+  std::vector<std::string>* words;
+  bool (*names_suite)(const std::string&);
+};
+
 // By the name of the command.
-std::map<std::string, std::vector<std::string>*>& ProgramWords() {
-  static auto* const words = new std::map<std::string, std::vector<std::string>*>;
+std::map<std::string, WordsAfterDashes>& ProgramWords() {
+  static auto* const words = new std::map<std::string, WordsAfterDashes>;
   return *words;
 }
 
@@ -35,8 +40,16 @@ std::map<std::string, std::vector<std::string>*>& ProgramWords() {
 // values for the end of those, and read on.
 int SplitOffProgram(int argc, char** argv) {
   if (argc < 2 || !ProgramWords().contains(argv[1])) return argc;
-  char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
-  if (dashes != argv + argc) ProgramWords()[argv[1]]->assign(dashes + 1, argv + argc);
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  if (dashes == end) return argc;
+  // As in `--builds a b -- suite.toml --id X`, where the dashes do only end a list.
+  const auto& [words, names_suite] = ProgramWords()[argv[1]];
+  if (names_suite != nullptr && dashes + 1 != end) {
+    char** const next = dashes + (names_suite(dashes[1]) ? 2 : 1);
+    if (next != end && **next == '-') return argc;
+  }
+  words->assign(dashes + 1, end);
   return static_cast<int>(dashes - argv);
 }
 
@@ -85,8 +98,9 @@ void AddFormatFlag(CLI::App& command, OutputFormat& format) {
       ->default_str("table");
 }
 
-void TakeProgramWords(CLI::App& command, std::vector<std::string>& words) {
-  ProgramWords()[command.get_name()] = &words;
+void TakeProgramWords(CLI::App& command, std::vector<std::string>& words,
+                      bool (*names_suite)(const std::string&)) {
+  ProgramWords()[command.get_name()] = {&words, names_suite};
 }
 
 int RunCommandLine(CLI::App& app, int argc, char** argv) {

@@ -26,8 +26,10 @@ enum class OutputFormat { kTable, kJson };
 void AddFormatFlag(CLI::App& command, OutputFormat& format);
 
 // Keeps the words after the first `--` from the parser of `command`, and puts them in `words`
-// before its action starts. They are a program of the user's, with flags of its own.
-void TakeProgramWords(CLI::App& command, std::vector<std::string>& words);
+// before its action starts. They are a program of the user's, with flags of its own. If the command
+// takes a suite too, flags right after the dashes, or after a suite there, stay the parser's.
+void TakeProgramWords(CLI::App& command, std::vector<std::string>& words,
+                      bool (*names_suite)(const std::string&) = nullptr);
 
 // Parses the command line, runs the chosen action, and returns the process's exit code.
 int RunCommandLine(CLI::App& app, int argc, char** argv);

@@ -10,7 +10,9 @@
 #include "cli/trace_command.h"
 #include "definitions/record_writer.h"
 #include "experiments/program_bisection.h"
-#include "suites/suite.h"
+#include "suites/file_suite.h"
+#include "support/file.h"
+#include "support/tools.h"
 
 namespace gridmark {
 namespace {
@@ -27,16 +29,20 @@ CLI::Option* AddVariablesFlag(CLI::App& command, const std::string& name,
       ->group(kProgramGroup);
 }
 
-void AddUserProgramFlags(CLI::App& command, UserProgram& program) {
-  TakeProgramWords(command, program.command);
-  AddVariablesFlag(command, "--env", program.environment, "A variable to set for every run");
-  AddTraceFlags(command, kProgramGroup, program.settings, program.timeout_s);
+// As in `ab -- -odd.toml`. A script need not be executable, and on some mounts every file is.
+bool NamesSuite(const std::string& word) {
+  // Triton's own checkout has a folder of kernels called "python".
+  if (word.find('/') == std::string::npos && FindTool(word).ok()) return false;
+  const absl::StatusOr<std::filesystem::path> path = FindSuite(word);
+  if (!path.ok() || path->extension() == ".py") return false;
+  return path->extension() == ".toml" || IsModelOrShapeFile(*path) ||
+         access(path->c_str(), X_OK) != 0;
 }
 
-// As in `ab -- -odd.toml`. No suite can be executed, and a script need not be.
-bool NamesSuite(const std::string& word) {
-  const absl::StatusOr<std::filesystem::path> path = FindSuite(word);
-  return path.ok() && access(path->c_str(), X_OK) != 0 && path->extension() != ".py";
+void AddUserProgramFlags(CLI::App& command, UserProgram& program) {
+  TakeProgramWords(command, program.command, NamesSuite);
+  AddVariablesFlag(command, "--env", program.environment, "A variable to set for every run");
+  AddTraceFlags(command, kProgramGroup, program.settings, program.timeout_s);
 }
 
 bool ServesPrograms(const CLI::Option& option) {
@@ -122,7 +128,8 @@ void AddProgramAbFlags(CLI::App& command, ProgramFlags& flags) {
   AddVariablesFlag(command, "--new-env", flags.sides[1].environment, "And on the new side");
   AddUserProgramFlags(command, flags.program);
   command.footer(absl::StrCat("A program follows --. A side of it is ", kProgramBuildHelp,
-                              ":\n"
+                              ". It gets ", kUsualProgramRounds,
+                              " rounds, and three times their time as its budget.\n"
                               "  gridmark ab --base .venv-old --new .venv -- python train.py\n"
                               "  gridmark ab --new-env DISABLE_LLVM_OPT=1 -- python train.py"));
 }
@@ -175,8 +182,12 @@ absl::StatusOr<ExitCode> AbOfProgram(const CLI::App& command, const ProgramFlags
                       ProgramSide::Create(program, flags.sides[1], "the new side"));
   std::array<std::unique_ptr<RecordWriter>, 2> writers;
   if (!flags.output.empty()) {
-    GM_ASSIGN_OR_RETURN(writers[0], RecordWriter::Open(flags.output / "base.jsonl"));
-    GM_ASSIGN_OR_RETURN(writers[1], RecordWriter::Open(flags.output / "new.jsonl"));
+    for (const int side : {0, 1}) {
+      // An earlier comparison's rounds would count in this one.
+      const std::filesystem::path path = flags.output / (side == 0 ? "base.jsonl" : "new.jsonl");
+      GM_RETURN_IF_ERROR(WriteFileAtomically(path, ""));
+      GM_ASSIGN_OR_RETURN(writers[side], RecordWriter::Open(path));
+    }
   }
   const auto keep = [&](const Record& record, bool is_base) {
     return flags.output.empty() ? absl::OkStatus() : writers[is_base ? 0 : 1]->Append(record);

@@ -47,7 +47,10 @@ absl::StatusOr<CaseComparison> ProgramBisection::FollowedCase(
     const bool has_regressed = one.verdict == Verdict::kRegressed;
     return std::tuple(has_regressed, is_kernel == has_regressed, one.lost_ns);
   });
-  if (std::exchange(id_, followed.id).empty()) std::cerr << "following " << followed.name << "\n";
+  if (std::exchange(id_, followed.id).empty()) {
+    std::cerr << "following " << followed.name << "\n";
+    is_by_host_ = followed.cause.kind == Cause::Kind::kEnvironment;
+  }
   return followed;
 }
 
@@ -73,7 +76,7 @@ absl::StatusOr<Assessment> ProgramBisection::Assess(size_t i, double slowdown) {
   };
   const std::string code = code_of(i);
   const bool is_good = code == code_of(0);
-  if (!code.empty() && is_good != (code == code_of(builds_.size() - 1))) {
+  if (!is_by_host_ && !code.empty() && is_good != (code == code_of(builds_.size() - 1))) {
     return is_good ? Assessment{Quality::kGood, "the good build's code"}
                    : Assessment{Quality::kBad, "the bad build's code"};
   }

@@ -40,7 +40,8 @@ class ProgramBisection {
   CompareOptions options_;
   ContestRules rules_;
   std::map<size_t, ProgramSide> sides_;
-  std::string id_;  // Of the case that it follows.
+  std::string id_;           // Of the case that it follows.
+  bool is_by_host_ = false;  // Then a build's code says nothing of its speed.
 };
 
 }  // namespace gridmark

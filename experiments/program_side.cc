@@ -46,14 +46,24 @@ void PreferProgramIn(const fs::path& folder, std::string& program) {
   }
 }
 
+void UseFolder(const fs::path& folder, ProcessSpec& process) {
+  process.environment.insert(
+      process.environment.end(),
+      {InFrontOf("PATH", absl::StrCat(folder.string(), ":", (folder / "bin").string())),
+       InFrontOf("LD_LIBRARY_PATH", absl::StrCat(folder.string(), ":", (folder / "lib").string())),
+       InFrontOf("PYTHONPATH", folder)});
+  PreferProgramIn(folder, process.command[0]);
+}
+
 absl::Status UsePython(const std::string& build, ProcessSpec& process) {
   GM_ASSIGN_OR_RETURN(const PythonEnvironment python, FindPythonEnvironment(build));
   std::ranges::copy(python.Variables(), std::back_inserter(process.environment));
-  std::string& program = process.command[0];
-  if (program.ends_with(".py")) {
+  if (process.command[0].ends_with(".py"))
     process.command.insert(process.command.begin(), python.interpreter.string());
-  } else if (!python.packages.empty()) {
-    PreferProgramIn(python.packages / "bin", program);
+  std::string& program = process.command[0];
+  // One Python file makes a folder look like packages, and many a build has one.
+  if (!python.packages.empty()) {
+    UseFolder(python.packages, process);
   } else if (fs::path(program).filename().string().starts_with("python")) {
     program = python.interpreter.string();
   } else if (program.find('/') == std::string::npos) {
@@ -69,12 +79,7 @@ absl::Status UseBuild(const std::string& build, ProcessSpec& process) {
       (build.starts_with("python") && !fs::exists(path, ignored)))
     return UsePython(build, process);
   if (fs::is_directory(path, ignored)) {
-    process.environment.insert(
-        process.environment.end(),
-        {InFrontOf("PATH", absl::StrCat(path.string(), ":", (path / "bin").string())),
-         InFrontOf("LD_LIBRARY_PATH", absl::StrCat(path.string(), ":", (path / "lib").string())),
-         InFrontOf("PYTHONPATH", path)});
-    PreferProgramIn(path, process.command[0]);
+    UseFolder(path, process);
   } else if (fs::exists(path, ignored)) {
     process.command[0] = path.string();
   } else if (IsAssignment(build)) {

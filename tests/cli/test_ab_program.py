@@ -92,6 +92,29 @@ def test_an_autotuners_other_choice_is_no_alarm():
     assert result["cases"][0]["cause"]["factor"] == "autotuner"
 
 
+@pytest.mark.parametrize(
+    ("base", "new"),
+    [("pass", "cast()"), ("cast(grid=8)", "cast(grid=2, scale=2)"), ("cast()", "cast(times=3)")],
+)
+def test_other_use_of_a_kernel_that_both_sides_have_is_no_autotuners_choice(base, new):
+    command = program(f"""
+    cast, others = Kernel("cast", 300), [Kernel(f"other{{i}}", 100) for i in range(6)]
+    cast()
+    for _ in range(20):
+        for one in others: one()
+        if "NEW" in os.environ: {new}
+        else: {base}
+    """)
+    result = ab_json("--new-env", "NEW=1", command=command)
+    assert ("whole", "regressed") in moved(result) and result["warnings"] == []
+
+
+def test_a_second_comparison_replaces_the_records_of_the_first():
+    ab("--new-env", "BUILD=gemm norm attention", "-o", "out")
+    ab("--new-env", "BUILD=", "-o", "out", code=0)
+    assert moved(gridmark_json("compare", "out/base.jsonl", "out/new.jsonl")) == []
+
+
 def test_sides_take_turns_with_caches_of_their_own():
     log = 'print(os.environ["SIDE"], os.environ["TRITON_CACHE_DIR"], file=open("log", "a"))'
     ab("--env", "SIDE={side}", "--base", "a", "--new", "b", command=program(MODEL + log), code=0)
@@ -111,10 +134,13 @@ def test_a_side_is_a_python_environment_a_folder_of_packages_or_a_folder_of_prog
         packages = write(f"packages-{name}/toolchain.py", f"US = {us}").parent
         run = f"#!/bin/sh\nPYTHONPATH=$PYTHONPATH:{packages} exec {sys.executable} {script}\n"
         write(f"build-{name}/bin/app", run).chmod(0o755)
+        write(f"tested-{name}/bin/app", run).chmod(0o755)
+        write(f"tested-{name}/lit.site.cfg.py", "")
     for kind, command in (
         ("env", ["python", script]),
         ("packages", [sys.executable, script]),
         ("build", ["app"]),
+        ("tested", ["./app"]),
     ):
         result = ab_json("--base", f"{kind}-old", "--new", f"{kind}-new", command=command)
         assert result["cases"][0]["ratio"] == pytest.approx(1.2, rel=0.02), kind
@@ -141,6 +167,24 @@ def test_a_side_that_fails_shows_its_output():
 )
 def test_bad_command_lines(words, message):
     assert message in gridmark(*words, code=2).stderr
+
+
+def test_what_follows_the_dashes_may_be_a_suite_and_its_flags():
+    write("s.toml", "schema = 2").chmod(0o755)
+    for after in (["./s.toml"], ["s.toml", "--id", "x"], ["--id", "x", "s.toml"]):
+        error = gridmark("bisect", "--builds", "a", "b", "--", *after, code=2).stderr
+        assert "s.toml:1: this release reads schema 1" in error
+
+
+def test_a_folder_of_kernels_does_not_hide_a_program_of_its_name():
+    write("true/k.cu", "__global__ void k() {}")
+    assert "launched no kernel" in ab(command=["true"], code=2).stderr
+
+
+def test_bisect_of_a_slower_host_does_not_go_by_the_code():
+    builds = ["a", "b", "python", "python b", "python gemm"]
+    words = ["bisect", "--format", "json", "--builds", *builds, "--", *program(MODEL), "{side}"]
+    assert json.loads(gridmark(*words).stdout)["first_bad"] == "python"
 
 
 def test_bisect_finds_the_build_and_passes_over_a_broken_one():

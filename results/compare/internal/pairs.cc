@@ -21,8 +21,9 @@ void WarnOfEqualBuilds(const std::vector<OutcomePair>& pairs, std::set<std::stri
     if (!pair.matched() || pair.next.record->trace) continue;
     const std::optional<CompilerIdentity>& base = pair.base.record->compiler;
     const std::optional<CompilerIdentity>& next = pair.next.record->compiler;
-    if (base && next && !base->version.empty() && base->name == next->name &&
-        base->version == next->version) {
+    // A Python case may change while its environment stays.
+    if (base && next && !base->version.empty() && !base->version.starts_with("Python ") &&
+        base->name == next->name && base->version == next->version) {
       warnings.insert(absl::StrCat(
           "both sides name the same compiler build: ", base->name, " ", base->version,
           base->name == "builtin" ? "" : "; if it did change, list what it reads under `depends`"));

@@ -117,9 +117,15 @@ class ProgramJudge {
     whole_.result->lost_ns = whole_.Ns(1) - whole_.Ns(0);
     bool has_new_code = false;
     bool has_new_choice = false;
+    std::array<bool, 2> has_rival = {};
+    for (const Entry& kernel : kernels_) {
+      for (const int i : {0, 1}) has_rival[i] |= kernel.Ns(i) > 0 && IsKnownToBoth(kernel);
+    }
     for (const Entry& kernel : kernels_) {
       const bool differs = kernel.pair->matched() ? kernel.result->binary_changed != false : true;
-      const bool is_choice = differs && IsOnlyChosenOtherwise(kernel);
+      // A choice puts one kernel in another's place. One that is merely added is none, even if the
+      // other side ran it during its set-up.
+      const bool is_choice = IsKnownToBoth(kernel) && has_rival[0] && has_rival[1];
       (is_choice ? has_new_choice : has_new_code) |= differs && kernel.Ns(0) + kernel.Ns(1) > 0;
       JudgeKernel(kernel, is_choice);
     }
@@ -130,7 +136,7 @@ class ProgramJudge {
       program_.is_settled &= !IsOpen(whole_);
     }
     JudgeHost(options);
-    if (!has_new_code) {
+    if (!has_new_code && (has_new_choice || whole.binary_changed != true)) {
       warnings.push_back(
           absl::StrCat("both sides of ", whole.name, " ran the same code",
                        has_new_choice ? ", but for an autotuner's choices" : "",
@@ -142,8 +148,10 @@ class ProgramJudge {
   }
 
  private:
-  // Whether each side has also run the code that the other kept.
-  bool IsOnlyChosenOtherwise(const Entry& kernel) const {
+  // Whether the sides kept different code, but each has also run the other's.
+  bool IsKnownToBoth(const Entry& kernel) const {
+    if (kernel.pair->matched() && kernel.trace(0)->code_hash == kernel.trace(1)->code_hash)
+      return false;
     return std::ranges::all_of(std::array{0, 1}, [&](int i) {
       return kernel.trace(i) == nullptr ||
              whole_.trace(1 - i)->HasTried(kernel.trace(i)->code_hash);
