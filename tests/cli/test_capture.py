@@ -205,3 +205,20 @@ torch.compile(lambda x, rows: x[rows].amax(1))(torch.randn(9, 64), torch.tensor(
     assert "torch" not in Path("out", model["source"]).read_text()
     monkeypatch.setenv("GRIDMARK_PYTHON", sys.executable)
     gridmark("compile", "out", "-o", "bundle")
+
+
+def test_indices_stay_in_bounds_as_floats_or_by_way_of_memory():
+    capture("""
+@triton.jit
+def sample(table, grid, rows, spare, out):
+    at = tl.arange(0, 4)
+    tl.store(spare + at, tl.load(rows + at))
+    tl.debug_barrier()
+    first = tl.load(table + tl.load(grid + at).to(tl.int32))
+    tl.store(out + at, first + tl.load(table + tl.load(spare + at)))
+
+sample[(1,)](Tensor([1.0] * 6), Tensor([0.0, 1.0, 5.0, 2.0]), Tensor([0, 1, 4, 2], "int32"),
+             Tensor([0] * 4, "int32"), Tensor([0.0] * 4))
+""")
+    _, grid, rows, *_ = models()["sample"]["arguments"]
+    assert grid == "grid: in f32[4] range=0.0..5.0" and content(rows, "i") == [0, 1, 4, 2]

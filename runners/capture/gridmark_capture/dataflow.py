@@ -44,6 +44,7 @@ class Function:
         self.values: list[Value] = []
         self.read: list[Value] = []
         self.written: list[Value] = []
+        self.stores: list[tuple[Value, Value]] = []  # Where to, and what.
         self.steering: list[Value] = []
         self.made_pointers: list[Value] = []
         # For each open region, the values that its nth yielded value flows into.
@@ -126,9 +127,11 @@ class Function:
             self.steering += operands[1:]
         elif name in ("tt.store", "tt.atomic_rmw", "tt.atomic_cas"):
             self.written.append(operands[0])
+            self.stores.append((operands[0], operands[1]))
             self.steering += operands[2:]
         elif name.startswith("tt.descriptor_"):
             self.written.append(operands[0])
+            self.stores.append((operands[0], operands[-1]))
             self.steering += operands[1:-1]
             if name == "tt.descriptor_reduce":
                 self.read.append(operands[0])
@@ -153,6 +156,9 @@ class Function:
                     value.depends_on |= source.depends_on
                 if value.loaded_from is not None:
                     value.depends_on |= value.loaded_from.points_to
+                    for target, stored in self.stores:
+                        if target.points_to & value.loaded_from.points_to:
+                            value.depends_on |= stored.depends_on
                 changed |= len(value.points_to) + len(value.depends_on) > before
 
 

@@ -49,9 +49,9 @@ def watch_jit(module: Any) -> None:
             return call()
         values = {p.name: p.default for p in function.params if p.has_default}
         values.update(zip(function.arg_names, args))  # noqa: B905
-        values.update(kwargs)
-        grid = values.pop("grid", None)
-        values.pop("warmup", None)
+        # A parameter may be called "grid" too.
+        values.update({k: v for k, v in kwargs.items() if k not in ("grid", "warmup")})
+        grid = kwargs.get("grid")
 
         def describe(compiled: Any) -> Launch:
             bound = {name: values[name] for name in function.arg_names}
@@ -59,7 +59,7 @@ def watch_jit(module: Any) -> None:
             sizes = grid(bound) if callable(grid) else grid
             return Launch(function, compiled, bound, sizes, options, is_specialized_by_jit=True)
 
-        watched = values if callable(grid) else {**values, "grid": tuple(grid or ())}
+        watched = values if callable(grid) else {**values, "[grid]": tuple(grid or ())}
         return record(function, function.__name__, watched, call, describe)
 
 

@@ -220,6 +220,10 @@ class Memory:
             )
             return f"{buffer} range={min(numbers)}..{max(numbers)}"
         low, high = rough_range(numbers, name, width)
+        # Floats may be indices, and one beyond the largest may lie outside its table.
+        are_whole = all(0 <= n < MASK_MAGNITUDE and n == int(n) for n in numbers)
+        if uses[read[0].name].steers and are_whole:
+            low, high = min(numbers), max(numbers)
         # Equal values, as a norm's weights start with, would hide an element taken for another.
         if low == high and is_float(name) and not uses[read[0].name].steers:
             low, high = sorted((low / 2, low))
