@@ -261,3 +261,60 @@ def fused(a, XBLOCK: tl.constexpr):
     by_target, warnings = compiled("output_code.py", "--target", "sm_90a")
     assert launches(by_target["sm_90a"])[0]["kernel"] == "fused"
     assert "(a: f64[], XBLOCK = 64)" in warnings
+
+
+def test_a_folder_may_have_plain_calls_of_jit_helpers_and_other_compilers_kernels():
+    plain = SCALE.replace("@triton.jit\n", "")
+    wrapped = "scale = triton.heuristics({'BLOCK': lambda a: int(a['BLOCK'])})(triton.jit(scale))"
+    write("all/a.py", IMPORTS + plain + wrapped)
+    write("all/b.py", IMPORTS + "@triton.jit\ndef twice(x):\n    return 2 * x\n")
+    write("all/c.py", IMPORTS + "import tilelang\n@tilelang.jit\ndef other():\n    pass\n")
+    compiled("all", "--target", "sm_90a")
+    assert [[one["kernel"] for one in launches(g)] for g in generations()] == [["scale"], [], []]
+
+
+TUNED = """import torch
+@triton.heuristics({"BLOCK": lambda args: 256})
+@triton.autotune([triton.Config({}, num_warps=WARPS)], key=[])"""
+
+
+@pytest.mark.parametrize(
+    ("warps", "threads"),
+    [("torch.cuda.get_device_capability()[0] - 1", 256), ("torch.ones(1).cuda().item()", 128)],
+)
+def test_an_autotuner_learns_the_target_or_is_left_out_aloud(warps, threads):
+    write("k.py", IMPORTS + TUNED.replace("WARPS", warps) + SCALE)
+    by_target, warnings = compiled(suite(LAUNCH.partition("constants")[0]))
+    assert launches(by_target["sm_90a"])[0]["block"] == [threads, 1, 1]
+    assert ("without @triton.autotune" in warnings) == (threads == 128)
+
+
+PRODUCT = """
+@triton.jit
+def product(a, out, stride_am, stride_ak, stride_out, STAGE: tl.constexpr, SIZE: tl.constexpr):
+    at = tl.arange(0, SIZE)
+    tile = tl.load(a + at[:, None] * stride_am + at[None, :] * stride_ak)
+    if STAGE & 1:
+        tile += 1
+    if STAGE & 2:
+        tile = tl.dot(tile, tile)
+    tl.store(out + at[:, None] * stride_out + at[None, :], tile)
+"""
+
+
+def test_a_guess_has_a_unit_stride_and_takes_each_stage():
+    _, warnings = compiled(write("k.py", IMPORTS + PRODUCT), "--target", "sm_90a")
+    assert "stride_am: i32, stride_ak = 1, stride_out: i32, STAGE = 3" in warnings
+    assert "never reaches" not in warnings
+    write("k.py", IMPORTS + PRODUCT.replace("STAGE & 2", "SIZE > 99"))
+    assert "never reaches its dot" in compiled("k.py", "--target", "sm_90a")[1]
+
+
+def test_a_launch_beyond_the_targets_shared_memory_is_refused():
+    write("k.py", IMPORTS + PRODUCT)
+    table = """grid = [1]
+    arguments = ["in f16[256,256]", "out f16[256,256]", "i32 256", "i32 1", "i32 256"]
+    constants = { STAGE = 2, SIZE = 256 }
+    options = { num_warps = 16 }
+    """
+    assert "shared memory, and gfx942 has 65536" in refusal(suite(table, targets=["gfx942"]))

@@ -1,6 +1,7 @@
 // The kind `triton`. The files in scripts/ do what needs Triton itself.
 #include "codegen/compilers/external/external_job.h"
 #include "definitions/kernel_model.h"
+#include "definitions/target_table.h"
 #include "support/file.h"
 #include "support/json.h"
 #include "support/tools.h"
@@ -71,6 +72,12 @@ absl::StatusOr<Json> RequestForTriton(ExternalJob& job, const KernelModel& kerne
 
 absl::Status AddTritonKernel(const Json& kernel, ExternalJob& job) {
   GM_ASSIGN_OR_RETURN(Launch launch, FromJson<Launch>(kernel["launch"]));
+  const int64_t most = FindTarget(job.config.target)->gpu.shared_bytes;
+  if (!job.result.program.compile_only && launch.shared_bytes > most) {
+    return BadInput(job.input.string(), ": '", launch.kernel, "' needs ", launch.shared_bytes,
+                    " bytes of shared memory, and ", job.config.target, " has ", most,
+                    "; give it smaller blocks or fewer stages");
+  }
   std::vector<Buffer>& buffers = job.executable().buffers;
   for (const int64_t bytes : kernel["scratch_bytes"]) {
     if (bytes == 0) {

@@ -11,6 +11,7 @@ specialised as they would be in a program.
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import importlib.util
 import json
@@ -134,38 +135,61 @@ class Job:
         outer = Source(self.path)
         sources = [outer, *outer.embedded(self.folder)]
         homes = {name: source for source in sources for name in source.definitions}
-        names = self.chosen([name for source in sources for name in source.kernels()], list(homes))
+        kernels = [name for source in sources for name in source.kernels()]
+        if not kernels and not self.request["kernel"] and not self.request["launch"]:
+            # A folder of kernels also has files of helpers, and those of other compilers.
+            if "jit" in ast.unparse(outer.script.tree):
+                self.warnings.append("the file defines no Triton kernel")
+                return
+            raise RefusedError(
+                f"it has no Triton kernel; to time a function, write {self.path.name}:FUNCTION"
+            )
         errors = []
-        for name in names:
+        for name in self.chosen(kernels, list(homes)):
             try:
                 self.compile_function(homes[name], name)
             except Exception as error:
                 errors.append(error)
                 # One kernel whose types cannot be guessed does not hide the file's others.
-                self.warnings.append(f"'{name}' is left out: " + str(error).partition("\n")[0])
+                first, *rest = str(error).split("\n")
+                causes = [line for line in rest if line.startswith("before that, ")]
+                self.warnings.append(f"'{name}' is left out: " + "; ".join([first, *causes]))
         if not self.kernels:
             raise errors[0]
 
     def compile_function(self, source: Source, name: str) -> None:
         kernel = source.load(name)
+        lost = [warning.replace("\n", "; ") for warning in source.lost_tuning(name)]
+        self.warnings += lost
         constants = {k: source.value_of(v) for k, v in self.request["constants"].items()}
         options = dict(self.request["options"])
         kernel.fill_from_autotuner(constants, options, self.warnings)
         if launch := self.request["launch"]:
-            arguments = Arguments.declared(kernel, launch, constants)
+            try:
+                arguments = Arguments.declared(kernel, launch, constants)
+            except RefusedError as error:
+                raise RefusedError("\n".join([str(error), *lost])) from None
         else:
             arguments = guess_arguments(kernel, constants, source)
         arguments.specialize(kernel.function, self.request["specialization"])
         options = self.known_options(options)
         try:
             compiled = self.timed(kernel.warm_up, arguments.values, options)
-        except self.triton.CompilationError as error:
+        except (self.triton.CompilationError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not arguments.guesses:
+                raise
             cause = source.explain(error)
             if arguments.guesses:
+                if re.search("'tensor' object has no attribute '(load|store)'", cause):
+                    cause += "; a descriptor is an argument with box="
                 cause = f"give '{name}' a launch, as the guess {arguments.guesses} fails: {cause}"
             raise RefusedError(cause) from None
         if arguments.guesses:
             self.warnings.append(f"'{name}' has no launch, so it got {arguments.guesses}")
+            if source.multiplies(name) and "tt.dot" not in compiled.asm.get("ttir", "tt.dot"):
+                self.warnings.append(
+                    f"with that guess '{name}' never reaches its dot; give it a launch"
+                )
         self.add(compiled, arguments.passed_to(compiled) if launch else None)
 
     def compile_ir(self) -> None:

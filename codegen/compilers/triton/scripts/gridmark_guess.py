@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from gridmark_arguments import TYPES, Arguments, RefusedError, Tensor, is_float
+from gridmark_modules import names_used
 from gridmark_source import Kernel, Source
 
 ACCESSES = re.compile(r"load|store|atomic_\w+|make_block_ptr|make_tensor_descriptor")
@@ -106,11 +107,38 @@ def constants_in(definition: ast.FunctionDef) -> dict[str, str]:
             tests += test.values
         elif isinstance(test, ast.UnaryOp):
             tests.append(test.operand)
+        elif isinstance(test, ast.BinOp) and isinstance(test.op, ast.BitAnd):
+            name, bits = ast.unparse(test.left), ast.unparse(test.right)
+            if bits.isdigit() and values.get(name, "0").isdigit():  # As in `if STAGE & 2`.
+                values[name] = str(int(values.get(name, "0")) | int(bits))
         elif not isinstance(test, ast.Compare):
             values.setdefault(ast.unparse(test), "False")
         elif isinstance(test.ops[0], ast.Eq) and not SIZE_NAMES.search(ast.unparse(test.left)):
             values.setdefault(ast.unparse(test.left), ast.unparse(test.comparators[0]))
     return values
+
+
+def terms_of(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return terms_of(node.left) + terms_of(node.right)
+    return [node]
+
+
+def unit_strides(definition: ast.FunctionDef) -> set[str]:
+    """Where each axis of a tile has a stride, the one that comes last among the parameters is 1."""
+    strides = [a.arg for a in definition.args.args if "stride" in a.arg.lower()]
+    units = set()
+    nodes: list[ast.AST] = [definition]
+    for node in nodes:
+        terms = terms_of(node)
+        nodes += [child for term in terms for child in ast.iter_child_nodes(term)]
+        axes = [term for term in terms if "None" in ast.unparse(term)] if len(terms) > 1 else []
+        if isinstance(node, ast.keyword) and node.arg == "strides":
+            axes = list(getattr(node.value, "elts", ()))
+        own = [names_used(axis).intersection(strides) for axis in axes]
+        if len(own) > 1 and all(own):
+            units.add(max(set().union(*own), key=strides.index))
+    return units
 
 
 def stated_types(definition: ast.FunctionDef) -> dict[str, str]:
@@ -137,12 +165,23 @@ def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -
     indices = indices_in(definition)
     stated = stated_types(definition)
     likely = constants_in(definition)
+    units = unit_strides(definition)
+    # A heuristic such as `lambda args: bool(args["FLAG"])` needs a value to start from.
+    derived = {
+        name
+        for name, rule in kernel.derived.items()
+        if name not in getattr(getattr(rule, "__code__", None), "co_consts", ())
+    }
     element = "f16" if ".dot(" in ast.unparse(definition) else "f32"
     arguments = Arguments(kernel, constants)
     guesses = []
     for parameter in kernel.function.params:
         name = parameter.name
-        if name in constants or name in kernel.derived or parameter.has_default:
+        if name in constants or name in derived or parameter.has_default:
+            continue
+        if name in units:
+            arguments.values[name] = 1
+            guesses.append(f"{name} = 1")
             continue
         if parameter.is_constexpr:
             text = likely.get(name, "False" if SWITCH_NAMES.match(name) else str(SIZE))
@@ -154,6 +193,8 @@ def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -
             continue
         if name in stated:
             kind = stated[name]
+        elif name in indices and name.lower().endswith("ptrs"):
+            kind = "*i64"  # A table of addresses.
         elif name in pointers or name.lower().endswith("ptr"):
             kind = "*i32" if name in indices or INDEX_NAMES.search(name) else "*" + element
         else:

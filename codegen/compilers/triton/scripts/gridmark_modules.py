@@ -30,6 +30,9 @@ TRITON_MODULES = {
     "gl": "triton.experimental.gluon.language",
 }
 
+# Their `jit` is not Triton's.
+OTHER_COMPILERS = ("cuda.", "cute.", "jax.", "nb.", "numba.", "tilelang.", "torch.")
+
 # The statements that failed, in order. That matters only if a kernel then lacks something.
 failures: dict[str, None] = {}
 
@@ -79,6 +82,24 @@ def pretend_torch_if_missing() -> None:
         sys.meta_path.append(AbsentFinder())
 
 
+def capability(device: Any = None) -> tuple[int, int]:
+    """The target's, as PyTorch gives it: (9, 0) for sm_90 and (9, 4) for gfx942."""
+    arch = sys.modules["triton"].runtime.driver.active.get_current_target().arch
+    return divmod(arch, 10) if isinstance(arch, int) else (int(arch[3:-2]), int(arch[-2], 16))
+
+
+def answer_for_the_gpu() -> None:
+    """An autotuner's configurations often depend on what PyTorch says of the GPU."""
+    torch: Any = sys.modules.get("torch")
+    if torch is None:
+        return
+    cuda = torch.cuda = torch.cuda  # An absent one is made anew each time.
+    cuda.get_device_capability = capability
+    if isinstance(torch, Absent):
+        cuda.is_available = lambda: True
+        cuda.current_device = lambda: 0
+
+
 def top_level(statements: list[ast.stmt]) -> Iterator[ast.AST]:
     """All nodes, but not those inside a function or class, nor under `if __name__ == ...`."""
     for statement in statements:
@@ -120,7 +141,12 @@ def names_used(node: ast.AST) -> set[str]:
 
 
 def is_jit_decorator(node: ast.expr) -> bool:
-    return ast.unparse(node.func if isinstance(node, ast.Call) else node).endswith("jit")
+    name = name_of_decorator(node)
+    return name.endswith("jit") and not name.startswith(OTHER_COMPILERS)
+
+
+def name_of_decorator(node: ast.expr) -> str:
+    return ast.unparse(node.func if isinstance(node, ast.Call) else node)
 
 
 class Script:
@@ -129,6 +155,7 @@ class Script:
     def __init__(self, path: Path, scope: dict[str, Any]) -> None:
         self.path, self.scope = path, scope
         self.own_getattr: Any = None
+        self.lost_decorators: dict[str, list[str]] = {}  # By function.
         scope["__getattr__"] = self.attribute
         with tokenize.open(path) as file:
             self.tree = ast.parse(file.read(), str(path))
@@ -159,13 +186,29 @@ class Script:
             if statement not in needed or self.waiting.pop(statement, None) is None:
                 continue
             if not self.run(statement) and isinstance(statement, ast.FunctionDef):
-                # An autotuner's configurations often ask PyTorch about the GPU.
-                bare = copy.copy(statement)
-                bare.decorator_list = list(filter(is_jit_decorator, bare.decorator_list))
-                if not self.run(bare):
-                    # So may its defaults, which the table `constants` must then replace.
-                    bare.args.defaults = []
-                    self.run(bare)
+                self.define_with_less(statement)
+
+    def define_with_less(self, function: ast.FunctionDef) -> None:
+        """Leaves out the decorators that fail, as those do that need a real GPU."""
+        trial = copy.copy(function)
+
+        def works(kept: list[ast.expr]) -> bool:
+            trial.decorator_list = [d for d in function.decorator_list if d in kept]
+            return self.run(trial)
+
+        kept = list(filter(is_jit_decorator, function.decorator_list))
+        if not works(kept):
+            # So may its defaults, which the table `constants` must then replace.
+            trial.args.defaults = []
+        for decorator in function.decorator_list:
+            if decorator in kept:
+                continue
+            if works([*kept, decorator]):
+                kept.append(decorator)
+            else:
+                lost = self.lost_decorators.setdefault(function.name, [])
+                lost.append(name_of_decorator(decorator))
+        works(kept)
 
     def run(self, statement: ast.stmt) -> bool:
         try:
@@ -175,6 +218,7 @@ class Script:
             cause = f"{type(error).__name__}: {error}"
             failures[f"{self.path.name}, line {statement.lineno}: {cause}"] = None
             return False
+        answer_for_the_gpu()
         if self.scope["__getattr__"] != self.attribute:
             self.own_getattr, self.scope["__getattr__"] = self.scope["__getattr__"], self.attribute
         return True

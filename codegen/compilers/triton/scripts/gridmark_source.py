@@ -56,14 +56,27 @@ class Kernel:
         return self.function.run(grid=(1,), warmup=True, **{**options, **values})
 
 
+def jit_functions(tree: ast.Module) -> dict[str, ast.FunctionDef]:
+    """Those with the decorator, and those that get it as in `kernel = triton.jit(function)`."""
+    functions: dict[str, ast.FunctionDef] = {}
+    found = {}
+    for node in top_level(tree.body):
+        if isinstance(node, ast.FunctionDef):
+            functions[node.name] = node
+            if any(map(is_jit_decorator, node.decorator_list)):
+                found[node.name] = node
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            for call in ast.walk(node.value):
+                if isinstance(call, ast.Call) and call.args and is_jit_decorator(call.func):
+                    if function := functions.get(ast.unparse(call.args[0])):
+                        found[node.targets[0].id] = function
+    return found
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         self.script = load_script(path)
-        self.definitions = {
-            node.name: node
-            for node in top_level(self.script.tree.body)
-            if isinstance(node, ast.FunctionDef) and any(map(is_jit_decorator, node.decorator_list))
-        }
+        self.definitions = jit_functions(self.script.tree)
 
     def embedded(self, folder: Path) -> list[Source]:
         """Inductor's output has each kernel as a string, which here becomes a file in `folder`."""
@@ -101,6 +114,19 @@ class Source:
             wrappers.append(function)
             function = function.fn  # type: ignore[union-attr]
         return Kernel(name, function, wrappers)
+
+    def lost_tuning(self, name: str) -> list[str]:
+        """A warning for each autotuner or heuristic that a loaded kernel had to go without."""
+        return [
+            f"'{name}' is compiled without @{decorator}, which fails here{self.earlier_failures()}"
+            for decorator in self.script.lost_decorators.get(name, ())
+            if decorator.endswith(("autotune", "heuristics"))
+        ]
+
+    def multiplies(self, name: str) -> bool:
+        """Whether it, or a function that it calls, has a `dot`."""
+        names = {name} | (names_used(self.definitions[name]) & self.definitions.keys())
+        return any(".dot(" in ast.unparse(self.definitions[one]) for one in names)
 
     def value_of(self, constant: Any) -> Any:
         """What an entry of the table `constants` stands for."""
