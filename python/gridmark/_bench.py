@@ -27,14 +27,19 @@ class Result:
 
     record: dict[str, Any]
 
+    def _time(self, key: str) -> float:
+        if "time_ns" not in self.record:
+            raise ValueError("this result has no time, as the work was only checked")
+        return float(self.record["time_ns"][key])
+
     @property
     def median_ns(self) -> float:
-        return float(self.record["time_ns"]["median"])
+        return self._time("median")
 
     @property
     def interval_ns(self) -> tuple[float, float]:
         """The median's 95% confidence interval."""
-        return self.record["time_ns"]["ci_low"], self.record["time_ns"]["ci_high"]
+        return self._time("ci_low"), self._time("ci_high")
 
     @property
     def samples_ns(self) -> list[float]:

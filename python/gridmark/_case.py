@@ -84,6 +84,11 @@ def arranged_like(actual: _check.Outputs, expected: object) -> object:
     return list(expected) if len(actual) == 1 else tuple(expected)
 
 
+def dense_bytes(array: Any) -> int:
+    """A sparse tensor refuses `nbytes`."""
+    return int(math.prod(array.shape) * getattr(array.dtype, "itemsize", 1))
+
+
 def refuse_lazy(outputs: object) -> None:
     """Only the making of a generator or a coroutine would be timed, and not its body."""
     if inspect.iscoroutine(outputs):
@@ -159,11 +164,9 @@ class LoadedCase:
         if not first:
             raise Error("the work returns nothing to check; let it return its outputs", "load")
         poison = _memory.poisoner(_arrays.flatten(self.outputs).values())
-        self.reset()
-        poison()
-        self.run()
-        self.synchronize()
+        self.rerun(poison)
         second = self.host_copies(self.outputs)
+        doubt = self.doubt_of_unwritten()
 
         self.on_phase("running the reference")
         self.saved.find_changes()
@@ -180,7 +183,21 @@ class LoadedCase:
         outcome = self.case.judge(second, self.expected)
         if outcome.get("wrong") and not self.case.judge(first, self.expected).get("wrong"):
             outcome["wrong"] = f"right at first, but in a second run {outcome['wrong']}"
-        return outcome
+        return _check.unchecked(doubt) if doubt and not outcome.get("wrong") else outcome
+
+    def doubt_of_unwritten(self) -> str:
+        """An output that the case made with `empty` may have held the answer from the start."""
+        inputs = _memory.arrays_of(self.case.reference)
+        outputs = _arrays.flatten(self.outputs).values()
+        count = _memory.count_unwritten(outputs, inputs, self.saved, self.rerun)
+        advice = "make it with zeros, or let the reference start from it"
+        return f"the work leaves {count} old elements in an output; {advice}" if count else ""
+
+    def rerun(self, prepare: Callable[[], None]) -> None:
+        self.reset()
+        prepare()
+        self.run()
+        self.synchronize()
 
     def describe(self) -> dict[str, Any]:
         """The rest of a PythonOutcome."""
@@ -188,7 +205,7 @@ class LoadedCase:
         precision = case.precision
         if not precision:
             typed = [value for value in self.arrays if hasattr(value, "dtype")]
-            largest = max(typed, key=lambda value: getattr(value, "nbytes", 0), default=None)
+            largest = max(typed, key=dense_bytes, default=None)
             name = "float32" if largest is None else _arrays.type_name(largest)
             precision = _arrays.TYPES.get(name, ("f32",))[0]
         return {"flops": int(case.flops), "bytes": int(case.bytes), "precision": precision}

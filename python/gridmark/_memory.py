@@ -17,6 +17,7 @@ MOST_SAVED_BYTES = 8 << 30
 # As in python/core/compare_arrays.cc.
 FLOAT_POISON = 0xFF
 INTEGER_POISON = 0x9B
+PLAIN_FLOATS = ("float16", "bfloat16", "float32", "float64")
 PLAIN = (str, bytes, int, float, type, types.ModuleType, types.NoneType)
 LIBRARIES = ("torch", "triton", "jax", "numpy", "cupy", "_pytest", *sys.stdlib_module_names)
 
@@ -168,3 +169,43 @@ def poisoner(outputs: Iterable[Any]) -> Callable[[], None]:
         held.clear()
 
     return poison_all
+
+
+def count_unwritten(
+    outputs: Iterable[Any],
+    inputs: list[Any],
+    saved: SavedArrays,
+    rerun: Callable[[Callable[[], None]], None],
+) -> int:
+    """How many elements of the last run's outputs hold old data that nothing accounts for.
+
+    They are in arrays of floats that the case made, that are none of `inputs`, and that the work
+    does not read. Elements that were all filled with one value are meant to stay.
+    """
+    own = {address_of(memory) for memory, _ in saved.unchanged + saved.changed}
+    own -= set(map(address_of, memories_of(inputs)))
+    results = []
+    for output in outputs:
+        if own.intersection(map(address_of, memories_of([output]))) and (
+            _arrays.type_name(output) in PLAIN_FLOATS
+        ):
+            output = output.detach() if _arrays.is_torch(output) else output
+            results.append((output, output.clone() if _arrays.is_torch(output) else output.copy()))
+
+    def poison(output: Any) -> None:
+        bytes_of(output)[:] = FLOAT_POISON
+        saved.find_changes()
+
+    count = 0
+    for output, result in results:
+        saved.find_changes()
+        saved.restore()
+        is_unchanged = output == result
+        old = output[is_unchanged]
+        if len(old) == 0 or (old == old[0]).all():
+            continue
+        rerun(functools.partial(poison, output))
+        is_lost = (output != output) & (result == result)
+        if not (is_lost & ~is_unchanged).any():
+            count += int(is_lost.sum())
+    return count

@@ -167,11 +167,14 @@ def main(descriptor: int) -> None:
         channel.sendall(text.encode(errors="replace"))
 
     worker = Worker(send)
+    own_process = os.getpid()
     for line in channel.makefile("rb"):
         message = json.loads(line)
         try:
             answer = {"result": getattr(worker, message["request"])(**message["arguments"])}
         except (Exception, SystemExit) as error:
+            if os.getpid() != own_process:
+                raise  # The case has forked, and its child is not to answer.
             answer = describe(error, worker.folder, "load" if worker.is_loading else "other")
         sys.stdout.flush()
         send(answer)

@@ -51,6 +51,13 @@ def hangs():
     open("pid", "w").write(str(os.getpid()))
     return lambda: time.sleep(1000), 1.0
 
+def forks():
+    def work():
+        if (child := os.fork()) == 0:
+            raise SystemExit(0)
+        return float(os.waitpid(child, 0)[1] + 1)
+    return work, 1.0
+
 def lacks_package():
     import no_such_package
 
@@ -101,6 +108,10 @@ def test_params_are_axes_with_stable_ids():
     assert ids("[{ n = 8, kind = 'f4' }, { n = 16, kind = 'f8' }]").items() < four.items()
     fewer = ids("{ n = [8, 16], kind = ['f4', 'f8'] }", "exclude = { n = 8 }")
     assert list(fewer) == ["f_kind-f4_n16", "f_kind-f8_n16"]
+
+
+def test_a_forked_child_that_exits_does_not_answer_for_the_case():
+    assert run_one("forks", "--check-only")["verified"]
 
 
 def test_a_function_is_checked_and_timed():

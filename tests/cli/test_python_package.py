@@ -1,5 +1,7 @@
 """The package `gridmark`, as the build stages it, with numpy on the CPU."""
 
+import copy
+import functools
 import json
 import os
 import sys
@@ -19,7 +21,8 @@ X = np.random.default_rng(0).standard_normal((64, 256)).astype(np.float32)
 
 
 def check(actual, expected, **options):
-    return gridmark.bench(lambda: actual, reference=expected, check_only=True, **options)
+    work = functools.partial(copy.deepcopy, actual)
+    return gridmark.bench(work, reference=expected, check_only=True, **options)
 
 
 def test_bench_writes_records_that_compare_reads():
@@ -147,6 +150,46 @@ def test_an_answer_left_in_freed_memory_is_not_taken_for_the_works():
 
     with pytest.raises(gridmark.WrongResult, match="right at first, but in a second run"):
         gridmark.bench(writes_only_once, reference=values)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize(("rows", "verified"), [(0, False), (1, False), (64, True)])
+def test_an_answer_that_was_in_the_output_already_is_not_the_works(library, rows, verified):
+    make = pytest.importorskip(library).asarray
+    x, out = make(X.copy()), make(2 * X)
+
+    def work():
+        out[:rows] = 2 * x[:rows]
+        return out
+
+    assert gridmark.bench(work, reference=lambda: 2 * x, check_only=True).verified == verified
+
+
+def test_elements_that_are_meant_to_stay_are_verified():
+    x, y, cache, zeros = X.copy(), X.copy(), X.copy(), np.zeros_like(X)
+
+    def with_a_row(array):
+        array[0] = 7
+        return array
+
+    def in_place():
+        return np.maximum(x, 0, out=x), np.minimum(y, 0, out=y)
+
+    for work, reference in [
+        (in_place, (np.maximum(X, 0), np.minimum(X, 0))),
+        (lambda: with_a_row(cache), lambda: with_a_row(cache.copy())),
+        (lambda: with_a_row(zeros), with_a_row(np.zeros_like(X))),
+    ]:
+        result = gridmark.bench(work, reference=reference, check_only=True)
+        assert result.verified
+    with pytest.raises(ValueError, match="only checked"):
+        result.median_ns  # noqa: B018
+
+
+def test_the_work_may_refer_to_a_sparse_tensor():
+    x = pytest.importorskip("torch").asarray(X[:, :64].copy())
+    sparse = x.to_sparse()
+    assert gridmark.bench(lambda: sparse @ x, reference=lambda: x @ x, max_samples=5).verified
 
 
 def test_work_that_damages_its_input_does_not_fool_the_reference():
