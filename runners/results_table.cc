@@ -18,6 +18,8 @@
 namespace gridmark {
 namespace {
 
+constexpr double kWideBaselineError = 0.05;
+
 // The baseline's time over the case's.
 std::optional<double> Speed(const Record& record) {
   if (!record.time_ns || !record.baseline || !record.baseline->time_ns) return std::nullopt;
@@ -46,6 +48,9 @@ std::vector<std::string> Row(const Record& record) {
   if (record.roofline) cells[6] = absl::StrFormat("%.0f%%", 100 * record.roofline->share);
   if (const std::optional<double> speed = Speed(record)) {
     cells[7] = record.baseline->name + " " + FormatNanoseconds(record.baseline->time_ns->median);
+    // The column of errors is the case's alone.
+    if (const double error = RelativeError(*record.baseline->time_ns); error > kWideBaselineError)
+      absl::StrAppendFormat(&cells[7], " +/- %.0f%%", 100 * error);
     cells[8] = absl::StrFormat("%.2fx", *speed);
   }
   return cells;

@@ -133,5 +133,11 @@ TEST(ResultsTable, ShowsTimesSpeedsAndEachReasonOnce) {
             "1 ok, 1 crash, 2 skipped\n");
 }
 
+TEST(ResultsTable, ShowsAWideIntervalOfTheBaseline) {
+  const Record record = {.time_ns = {{1000, 990, 1010}},
+                         .baseline = {{.name = "pytorch", .time_ns = {{6000, 4200, 7800}}}}};
+  EXPECT_THAT(ResultsTable({record}), testing::HasSubstr("pytorch 6.000 us +/- 30%"));
+}
+
 }  // namespace
 }  // namespace gridmark
