@@ -6,6 +6,7 @@
 
 #include "device_specs/catalog.h"
 #include "suites/file_suite.h"
+#include "support/spelling.h"
 
 namespace gridmark {
 namespace {
@@ -18,14 +19,30 @@ bool ChoosesCases(const SelectionFlags& flags) {
          !flags.shard.empty();
 }
 
-// PTX needs no compiler to be read. A folder that has both sources and binaries is a cache.
+// PTX needs no compiler to be read. A folder that has both sources and binaries is a cache, or was
+// built in place.
 bool NeedsCompiling(const fs::path& path) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    return (fs::exists(path / "suite.toml", ignored) || IsModelOrShapeFile(path)) &&
-           !HoldsCode(path);
+  if (fs::is_directory(path, ignored)) {
+    if (IsBundle(path)) return false;
+    const auto is_source = [](const fs::path& file) { return file.extension() != ".ptx"; };
+    return fs::exists(path / "suite.toml", ignored) ||
+           (std::ranges::any_of(KernelFilesIn(path), is_source) && !HoldsBinaries(path));
+  }
   return fs::exists(path, ignored) && path.extension() != ".ptx" &&
          (path.extension() == ".toml" || IsModelOrShapeFile(path));
+}
+
+// Triton's caches keep a kernel's source beside its binary. Other sources may be newer than theirs.
+void WarnOfUncompiledSources(const fs::path& folder, CodeSide& side) {
+  std::vector<std::string> sources;
+  for (const fs::path& file : KernelFilesIn(folder)) {
+    if (file.extension() == ".cu" || file.extension() == ".hip" || file.extension() == ".ll")
+      sources.push_back(file);
+  }
+  if (sources.empty()) return;
+  side.warnings.insert(absl::StrCat(folder.string(), " has binaries, so only those are compared, ",
+                                    "and not ", ListSome(sources, 3)));
 }
 
 absl::StatusOr<CodeSide> ReadChosenCases(const fs::path& path, const SelectionFlags& selection) {
@@ -77,6 +94,7 @@ absl::StatusOr<CodeSide> OpenCodeSide(const std::string& path, const ContestFlag
   GM_ASSIGN_OR_RETURN(CodeSide side, ReadCodeSide(path));
   if (ChoosesCases(selection))
     return BadInput(path, " has no cases to choose from; choose its kernels with --kernel");
+  if (std::error_code ignored; fs::is_directory(path, ignored)) WarnOfUncompiledSources(path, side);
   if (devices.empty()) return side;
   GM_ASSIGN_OR_RETURN(const DeviceCatalog catalog, DeviceCatalog::Load(selection.device_specs));
   for (const std::string& name : catalog.Rejoin(devices)) {

@@ -54,7 +54,8 @@ absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (side.build.empty()) return Form::kDeclared;
   if (ToolOf(workload, side)) return Form::kTool;
   const absl::Status unknown = FindCompiler(workload.suite, side.build).status();
-  if (unknown.ok()) return Form::kCompiler;
+  if (unknown.ok() && (workload.suite.compilers.contains(side.build) || !FindSideTool(side.build)))
+    return Form::kCompiler;
   if (const std::string programs = ProgramsIn(side.build);
       !programs.empty() && !IsBundle(side.build))
     return BadInput(side.build, " is a folder; name a program in it: ", programs);
@@ -65,6 +66,7 @@ absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (!IsBundle(side.build) && FindSideTool(side.build) &&
       std::ranges::none_of(workload.matrix.generations, runs_any_program))
     return BadInput(side.build, " takes no part in compiling any of the selected cases");
+  if (unknown.ok()) return Form::kCompiler;
   if (std::error_code ignored; !fs::exists(side.build, ignored)) {
     return BadInput(unknown.message(), "; nor is there a program or bundle at that path");
   }
@@ -185,6 +187,22 @@ void LeaveOutCases(const std::function<bool(const GenerationConfig&)>& is_unwant
   std::erase_if(matrix.generations, [&](const auto& one) { return is_unwanted(*one); });
 }
 
+// If one side is an llc, the other's CUDA and HIP must come through clang and an llc too.
+void SplitAtLlc(Matrix& matrix) {
+  for (auto& generation : matrix.generations) {
+    const CompilerSpec& spec = generation->compile->compiler_spec;
+    if ((spec.kind != CompilerKind::kNvcc && spec.kind != CompilerKind::kClang) ||
+        !spec.llc.empty())
+      continue;
+    const std::optional<CompileConfig> config =
+        WithSideTool({CompilerKind::kLlc, "llc"}, *generation);
+    if (!config) continue;
+    const auto changed = std::make_shared<GenerationConfig>(*generation);
+    changed->compile = std::make_shared<CompileConfig>(*config);
+    generation = changed;
+  }
+}
+
 // A Triton that the user named must be there, and so must one that all cases need.
 std::vector<std::string> LeaveOutCasesOfAbsentTriton(Workload& workload) {
   const CompilerSpec usual = DefaultCompilerSpec(CompilerKind::kTriton);
@@ -227,6 +245,7 @@ std::vector<std::string> KeepCasesOfTools(const std::vector<Side>& sides, Worklo
         tools, [&](const SideTool& tool) { return WithSideTool(tool, generation).has_value(); });
   };
   LeaveOutCases(is_untouched, workload.matrix);
+  if (tools.size() == 1 && tools[0].kind == CompilerKind::kLlc) SplitAtLlc(workload.matrix);
   // A variable such as PYTHONPATH may bring a Triton, as a Python environment does.
   if (std::ranges::count(tools, CompilerKind::kPython, &SideTool::kind) > 0 ||
       std::ranges::any_of(sides, [](const Side& side) { return !side.environment.empty(); }))

@@ -34,7 +34,8 @@ struct Side {
 absl::Status CheckSide(const Workload& workload, const Side& side);
 
 // Where the sides differ only in tools, leaves out the cases that none of those takes part in. Also
-// Triton's, if this host has no Triton and other cases remain. Returns a warning of that.
+// Triton's, if this host has no Triton and other cases remain. Returns a warning of that. If only
+// one side is a tool, and that is an llc, the other gets the usual llc.
 std::vector<std::string> KeepCasesOfTools(const std::vector<Side>& sides, Workload& workload);
 
 // Compiles into `folder`, unless the side is a bundle. The cases keep the matrix's IDs, so that

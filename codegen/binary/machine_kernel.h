@@ -23,6 +23,7 @@ struct KernelResources {
   std::optional<int64_t> spill_bytes;
   std::optional<int64_t> scalar_spill_bytes;  // AMD only: the part that goes to vector registers.
   std::optional<int64_t> shared_bytes;        // Static, without what the driver reserves.
+  std::optional<int64_t> scratch_bytes;       // AMD only: a thread's stack, with its local arrays.
 
   bool operator==(const KernelResources&) const = default;
 };

@@ -76,12 +76,28 @@ class PlaceIndependentCode {
       while (add < pc + kMostBytesBetween && !AddsLiteral(word(add))) add += 4;
       if (!AddsLiteral(word(add)) || add + 8 > code.size()) continue;
       const uint64_t target = pc + static_cast<int32_t>(word(add + 4));
+      // The linker has yet to fill it in.
+      if (target == pc && elf_.header.e_type == llvm::ELF::ET_REL) ReferToAll();
       if (target < code.size()) continue;  // A long branch.
       Refer(elf_.sections[section].address + offset + target);
       code.replace(add + 4, 4, 4, '\0');
       if (AddsLiteral(word(add + 8)) && add + 16 <= code.size()) code.replace(add + 12, 4, 4, '\0');
     }
     return code;
+  }
+
+  // Every function and variable that is no kernel's own.
+  void ReferToAll() {
+    if (std::exchange(has_all_, true)) return;
+    std::set<llvm::StringRef> kernels;
+    for (const ElfFile::Symbol& symbol : elf_.symbols) {
+      if (symbol.name.ends_with(".kd")) kernels.insert({symbol.name, symbol.name.drop_back(3)});
+    }
+    for (const ElfFile::Symbol& symbol : elf_.symbols) {
+      if ((symbol.type == llvm::ELF::STT_FUNC || symbol.type == llvm::ELF::STT_OBJECT) &&
+          !kernels.contains(symbol.name))
+        context_ += elf_.ContentFrom(symbol.section, symbol.offset);
+    }
   }
 
   void Refer(uint64_t address) {
@@ -104,7 +120,23 @@ class PlaceIndependentCode {
   std::string& context_;
   std::map<uint64_t, size_t> numbers_;  // Of addresses, in the order of their first use.
   std::vector<std::pair<size_t, uint64_t>> callees_;
+  bool has_all_ = false;
 };
+
+// Kernels that were written in assembly often name no target in their metadata.
+llvm::StringRef ProcessorOfHeader(const llvm::ELF::Elf64_Ehdr& header) {
+  using namespace llvm::ELF;
+  static const std::map<unsigned, llvm::StringRef> kProcessors = {
+      {EF_AMDGPU_MACH_AMDGCN_GFX906, "gfx906"},   {EF_AMDGPU_MACH_AMDGCN_GFX908, "gfx908"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX90A, "gfx90a"},   {EF_AMDGPU_MACH_AMDGCN_GFX942, "gfx942"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX950, "gfx950"},   {EF_AMDGPU_MACH_AMDGCN_GFX1030, "gfx1030"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX1100, "gfx1100"}, {EF_AMDGPU_MACH_AMDGCN_GFX1101, "gfx1101"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX1102, "gfx1102"}, {EF_AMDGPU_MACH_AMDGCN_GFX1150, "gfx1150"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX1151, "gfx1151"}, {EF_AMDGPU_MACH_AMDGCN_GFX1200, "gfx1200"},
+      {EF_AMDGPU_MACH_AMDGCN_GFX1201, "gfx1201"}, {EF_AMDGPU_MACH_AMDGCN_GFX1250, "gfx1250"}};
+  const auto found = kProcessors.find(header.e_flags & EF_AMDGPU_MACH);
+  return found == kProcessors.end() ? "an unnamed AMD GPU" : found->second;
+}
 
 void ReadFigures(DocNode& fields, MachineKernel& kernel) {
   const auto count = [&](const char* key) { return CountIn(FieldOf(fields, key)); };
@@ -113,7 +145,8 @@ void ReadFigures(DocNode& fields, MachineKernel& kernel) {
                       .scalar_registers = count(".sgpr_count"),
                       .spill_bytes = 4 * count(".vgpr_spill_count").value_or(0) + scalar_spills,
                       .scalar_spill_bytes = scalar_spills,
-                      .shared_bytes = count(".group_segment_fixed_size")};
+                      .shared_bytes = count(".group_segment_fixed_size"),
+                      .scratch_bytes = count(".private_segment_fixed_size")};
   kernel.lanes = count(".wavefront_size") == 32 ? 32 : 64;
   kernel.most_threads = count(".max_flat_workgroup_size").value_or(0);
   if (kernel.most_threads < kDefaultMostThreads) kernel.block_threads = kernel.most_threads;
@@ -140,7 +173,8 @@ absl::StatusOr<CodeFile> ReadAmdKernels(const ElfFile& elf) {
     return BadInput("the code object has no metadata of version 3 or later");
   // As in "amdgcn-amd-amdhsa--gfx942:xnack-".
   const llvm::StringRef target = TextIn(FieldOf(document.getRoot(), "amdhsa.target"));
-  const llvm::StringRef processor = target.substr(target.find("gfx")).split(':').first;
+  llvm::StringRef processor = target.substr(target.find("gfx")).split(':').first;
+  if (processor.empty()) processor = ProcessorOfHeader(elf.header);
   std::map<llvm::StringRef, const ElfFile::Symbol*> symbols;
   CodeFile file;
   for (const ElfFile::Symbol& symbol : elf.symbols) {
@@ -158,9 +192,7 @@ absl::StatusOr<CodeFile> ReadAmdKernels(const ElfFile& elf) {
     if (descriptor == nullptr || function == nullptr)
       return BadInput("the code object lacks the symbols of its kernel ", name.str());
     MachineKernel& kernel = file.kernels.emplace_back(
-        MachineKernel{.name = name.str(),
-                      .backend = Backend::kHip,
-                      .processor = processor.empty() ? "an unnamed AMD GPU" : processor.str()});
+        MachineKernel{.name = name.str(), .backend = Backend::kHip, .processor = processor.str()});
     const llvm::StringRef settings = elf.ContentFrom(descriptor->section, descriptor->offset);
     kernel.context = (settings.take_front(kEntryDistanceOffset) +
                       settings.substr(kEntryDistanceOffset + kEntryDistanceBytes))

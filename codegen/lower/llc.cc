@@ -19,16 +19,19 @@ namespace {
 constexpr int kFirstWithOpaquePointers = 15;
 
 absl::StatusOr<std::string> RunLlcOnce(std::vector<std::string> command, const std::string& ir,
-                                       const TargetSpec& target) {
+                                       const TargetSpec& target,
+                                       const std::optional<KeptRuns>& kept) {
   const bool is_nvidia = target.backend == Backend::kCuda;
   GM_ASSIGN_OR_RETURN(const TempDir dir, TempDir::Create());
-  const std::string input = dir.path() / "kernels.ll";
-  const std::string output = dir.path() / "kernels.out";
+  const std::filesystem::path folder = kept ? kept->folder : dir.path();
+  const std::string input = folder / "module.ll";
+  const std::string output = folder / (is_nvidia ? "kernels.ptx" : "kernels.o");
   GM_RETURN_IF_ERROR(WriteFileAtomically(input, ir));
   command.insert(command.end(),
                  {is_nvidia ? "-mtriple=nvptx64-nvidia-cuda" : "-mtriple=amdgcn-amd-amdhsa",
                   "-mcpu=" + target.name, is_nvidia ? "-filetype=asm" : "-filetype=obj",
                   "-relocation-model=pic", input, "-o", output});
+  if (kept) kept->Note(command);
   const absl::StatusOr<std::string> said =
       RunLimitedTool({.command = std::move(command), .outputs = {OutputLimit()}});
   const absl::string_view log = said.ok() ? *said : said.status().message();
@@ -50,6 +53,16 @@ absl::StatusOr<std::string> RunLlcOnce(std::vector<std::string> command, const s
   return code;
 }
 
+// In its attributes, or in a RUN line. Zero if it names none.
+int PtxVersionIn(const std::string& text) {
+  static const RE2 kVersion(R"(\+ptx(\d{2,3})\b)", RE2::Latin1);
+  int newest = 0;
+  int version = 0;
+  for (re2::StringPiece rest(text); RE2::FindAndConsume(&rest, kVersion, &version);)
+    newest = std::max(newest, version);
+  return newest;
+}
+
 }  // namespace
 
 int OwnLlvmRelease() { return LLVM_VERSION_MAJOR; }
@@ -68,41 +81,42 @@ int LlvmReleaseOf(const std::string& program) {
   return known->second;
 }
 
-std::string FeaturesFor(const TargetSpec& target, int release) {
-  // From NVPTX.td of each release. Those after 19 know the versions of all of Gridmark's targets.
-  static const std::map<int, int> kNewestPtx = {{13, 72}, {15, 75}, {16, 78},
-                                                {17, 81}, {18, 83}, {19, 85}};
+std::string FeaturesFor(const TargetSpec& target, int release, int least_ptx) {
+  // From NVPTX.td of each release.
+  static const std::map<int, int> kNewestPtx = {{13, 72}, {15, 75}, {16, 78}, {17, 81}, {18, 83},
+                                                {19, 85}, {20, 87}, {21, 88}, {22, 90}};
   const auto newest = kNewestPtx.lower_bound(release);
-  int wanted = 0;
-  if (release == 0 || newest == kNewestPtx.end() ||
-      !RE2::FullMatch(target.llvm_features, R"(\+ptx(\d+))", &wanted))
-    return target.llvm_features;
-  return absl::StrCat("+ptx", std::min(wanted, newest->second));
+  int wanted = PtxVersionIn(target.llvm_features);
+  if (wanted == 0) return target.llvm_features;
+  wanted = std::max(wanted, least_ptx);
+  if (release != 0 && newest != kNewestPtx.end()) wanted = std::min(wanted, newest->second);
+  return absl::StrCat("+ptx", wanted);
 }
 
 absl::StatusOr<std::string> RunLlc(std::vector<std::string> command, const std::string& ir,
-                                   IrOrigin origin, const TargetSpec& target) {
+                                   IrOrigin origin, const TargetSpec& target,
+                                   const std::optional<KeptRuns>& kept) {
   const int release = LlvmReleaseOf(command.front());
   if (!target.llvm_features.empty() && std::ranges::none_of(command, [](const std::string& word) {
         return absl::StrContains(word, "+ptx");
       }))
-    command.push_back("-mattr=" + FeaturesFor(target, release));
+    command.push_back("-mattr=" + FeaturesFor(target, release, PtxVersionIn(ir)));
   if (target.backend == Backend::kHip && release >= kFirstWithCodeObject5)
     command.emplace_back("--amdhsa-code-object-version=5");
   if (release == 0 || release >= OwnLlvmRelease()) {
-    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target);
+    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target, kept);
     GM_RETURN_IF_ERROR(WithContext(command.front(), code.status()));
     return code;
   }
   if (origin == IrOrigin::kUser) {
-    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target);
+    absl::StatusOr<std::string> code = RunLlcOnce(command, ir, target, kept);
     if (code.ok() || release < kFirstWithOpaquePointers) return code;
   }
   if (release < kFirstWithOpaquePointers) {
     return BadInput(command.front(), " is of LLVM ", release,
                     ", and IR with opaque pointers needs ", kFirstWithOpaquePointers, " or later");
   }
-  absl::StatusOr<std::string> code = RunLlcOnce(command, ForOlderLlvm(ir, release), target);
+  absl::StatusOr<std::string> code = RunLlcOnce(command, ForOlderLlvm(ir, release), target, kept);
   GM_RETURN_IF_ERROR(WithContext(
       absl::StrCat(command.front(), " is of LLVM ", release, ", and cannot compile this"),
       code.status()));

@@ -82,16 +82,25 @@ absl::StatusOr<std::string> PtxasVersion() {
 }
 
 absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target,
-                                  const std::vector<std::string>& command) {
+                                  const std::vector<std::string>& command,
+                                  const std::optional<KeptRuns>& kept) {
   GM_ASSIGN_OR_RETURN(const TempDir dir, TempDir::Create());
-  const fs::path input = dir.path() / "kernels.ptx";
-  const fs::path output = dir.path() / "kernels.cubin";
+  const fs::path folder = kept ? kept->folder : dir.path();
+  const fs::path input = folder / "kernels.ptx";
+  const fs::path output = folder / "kernels.cubin";
+  const std::vector<std::string> arguments = {
+      "--gpu-name", std::string(target), "--verbose", input, "-o", output};
+  if (kept) {
+    std::vector<std::string> words = command;
+    if (words.empty()) {
+      GM_ASSIGN_OR_RETURN(words.emplace_back(), FindPtxas());
+    }
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    kept->Note(words);
+  }
   const auto assemble = [&](const std::string& text) -> absl::StatusOr<std::string> {
     GM_RETURN_IF_ERROR(WriteFileAtomically(input, text));
-    return RunPtxas(
-        {.command = {"--gpu-name", std::string(target), "--verbose", input, "-o", output},
-         .outputs = {kPtxasLog, kPtxasLog}},
-        command);
+    return RunPtxas({.command = arguments, .outputs = {kPtxasLog, kPtxasLog}}, command);
   };
   absl::StatusOr<std::string> log = assemble(ptx);
   const std::string newest =

@@ -4,9 +4,11 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "codegen/lower/kept_runs.h"
 #include "definitions/manifest.h"
 #include "support/process.h"
 
@@ -31,7 +33,8 @@ struct Cubin {
 // `command` is another ptxas with its flags, or empty. If that is older than the version that the
 // PTX declares, it gets the PTX under its own version, and judges each instruction.
 absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target,
-                                  const std::vector<std::string>& command = {});
+                                  const std::vector<std::string>& command = {},
+                                  const std::optional<KeptRuns>& kept = {});
 
 // The registers and spills of each kernel, from what `ptxas --verbose` prints.
 std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log);

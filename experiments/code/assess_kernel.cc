@@ -138,6 +138,7 @@ class Assessor {
       if (result_.work_ratio) CompareHotLoops(*result_.work_ratio);
     }
     CompareSpills();
+    CompareScratch();
     if (result_.code_changed && result_.reasons.empty() && base_.listing && next_.listing)
       NoteReordering();
     Conclude();
@@ -345,7 +346,23 @@ class Assessor {
                 kLeastSpillRatio, 0.03 + std::min(4 * share, 1.0), summary);
   }
 
+  void CompareScratch() {
+    const codegen::KernelResources& before = base_.machine.resources;
+    const codegen::KernelResources& after = next_.machine.resources;
+    if (!before.scratch_bytes || !after.scratch_bytes || before.spill_bytes != after.spill_bytes)
+      return;
+    const bool is_hot = base_.hot_loop.mix.Count(kSpill) != next_.hot_loop.mix.Count(kSpill);
+    AddIfBeyond(
+        "spills",
+        std::max<double>(*after.scratch_bytes, 0.1) / std::max<double>(*before.scratch_bytes, 0.1),
+        kLeastSpillRatio, is_hot ? 0.5 : 0.03,
+        "scratch memory " +
+            FromTo(FormatBytes(*before.scratch_bytes), FormatBytes(*after.scratch_bytes)));
+  }
+
   void NoteReordering() {
+    if (base_.machine.code == next_.machine.code)
+      return Add("instructions", 0, "only its resources, or a function or table that it uses");
     const auto opcodes = [](const KernelProfile& kernel) {
       std::map<absl::string_view, int> counts;
       for (const Instruction& instruction : *kernel.listing) ++counts[instruction->opcode];
@@ -355,14 +372,25 @@ class Assessor {
       Add("instructions", 0, "the same opcodes, with other operands, order or stalls");
   }
 
+  // Code that is not optimised looks frugal: its values are on the stack, and its loops are short.
+  bool MayBeBetter() const {
+    const bool spills_more = std::ranges::any_of(result_.reasons, [](const CodeReason& reason) {
+      return reason.kind == std::string_view("spills") && reason.weight > 0;
+    });
+    if (spills_more) return false;
+    return result_.work_ratio ? *result_.work_ratio * kLeastUnrolling > 1
+                              : next_.mix.total <= kLeastUnrolling * base_.mix.total;
+  }
+
   void Conclude() {
     double worse = 0;
     double better = 0;
     for (const CodeReason& reason : result_.reasons)
       (reason.weight > 0 ? worse : better) += std::abs(reason.weight);
-    result_.assessment = worse > kLeastMajority * better   ? CodeAssessment::kWorse
-                         : better > kLeastMajority * worse ? CodeAssessment::kBetter
-                                                           : CodeAssessment::kChanged;
+    result_.assessment = worse > kLeastMajority * better ? CodeAssessment::kWorse
+                         : better > kLeastMajority * worse && MayBeBetter()
+                             ? CodeAssessment::kBetter
+                             : CodeAssessment::kChanged;
     const double direction = result_.assessment == CodeAssessment::kBetter ? -1 : 1;
     std::ranges::sort(result_.reasons, {}, [&](const CodeReason& reason) {
       return std::tuple(-direction * reason.weight, reason.kind, reason.summary);

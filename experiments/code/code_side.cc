@@ -204,9 +204,12 @@ absl::StatusOr<std::vector<SideKernel>> ReadKernelsAt(const fs::path& path) {
   return kernels;
 }
 
-bool HoldsCode(const fs::path& folder) {
-  std::set<fs::path> found;
-  return IsBundle(folder) || (FindCode(folder, found, found).ok() && !found.empty());
+bool HoldsBinaries(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::set<fs::path> bundles;
+  return FindCode(folder, files, bundles).ok() &&
+         std::ranges::any_of(files,
+                             [](const fs::path& path) { return path.extension() != ".ptx"; });
 }
 
 absl::StatusOr<CodeSide> ReadCodeSide(const fs::path& path) {

@@ -70,8 +70,8 @@ struct CodeSide {
 // damaged file is an error, and so is a side with no kernels.
 absl::StatusOr<CodeSide> ReadCodeSide(const std::filesystem::path& path);
 
-// Whether ReadCodeSide would find anything in a folder.
-bool HoldsCode(const std::filesystem::path& folder);
+// Whether a folder has machine code outside its bundles. PTX is none.
+bool HoldsBinaries(const std::filesystem::path& folder);
 
 // The kernels that its programs launch. The references are left out.
 CodeSide CodeOfBundle(const Bundle& bundle);

@@ -48,6 +48,7 @@ Json ProfileJson(const KernelProfile* kernel) {
   SetIfKnown(json, "scalar_registers", resources.scalar_registers);
   SetIfKnown(json, "spill_bytes", resources.spill_bytes);
   SetIfKnown(json, "scalar_spill_bytes", resources.scalar_spill_bytes);
+  SetIfKnown(json, "scratch_bytes", resources.scratch_bytes);
   SetIfKnown(json, "shared_bytes", kernel->shared_bytes);
   if (const std::optional<Occupancy>& occupancy = kernel->occupancy) {
     json["occupancy"] = occupancy->warps / static_cast<double>(occupancy->most_warps);

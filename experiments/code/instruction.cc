@@ -15,6 +15,22 @@ class RegisterNumbering {
  public:
   explicit RegisterNumbering(Backend backend) : pattern_(PatternFor(backend)) {}
 
+  // AMD's hardware fills registers with the IDs of the block and the thread. So one that is read
+  // before it is written keeps its own number.
+  std::string RewriteAmd(const MachineOperation& operation) {
+    using enum InstructionClass;
+    const bool writes_first = !operation.opcode.starts_with("s_cmp") &&
+                              !operation.opcode.starts_with("s_bitcmp") &&
+                              operation.kind != kGlobalStore && operation.kind != kSharedStore &&
+                              operation.kind != kAtomic;
+    const size_t sources =
+        writes_first ? std::min(operation.text.find(','), operation.text.size()) : 0;
+    keeps_new_numbers_ = true;
+    const std::string read = Rewrite(operation.text.substr(sources));
+    keeps_new_numbers_ = false;
+    return Rewrite(operation.text.substr(0, sources)) + read;
+  }
+
   std::string Rewrite(const std::string& text) {
     std::string result;
     re2::StringPiece groups[5];
@@ -45,13 +61,16 @@ class RegisterNumbering {
     return backend == Backend::kCuda ? kNvidia : backend == Backend::kHip ? kAmd : kCpu;
   }
 
-  size_t NumberOf(const std::string& kind, const std::string& name) {
+  std::string NumberOf(const std::string& kind, const std::string& name) {
     auto& numbers = numbers_[kind];
-    return numbers.try_emplace(name, numbers.size()).first->second;
+    const auto [number, is_new] = numbers.try_emplace(name);
+    if (is_new) number->second = keeps_new_numbers_ ? "=" + name : absl::StrCat(numbers.size());
+    return number->second;
   }
 
   const RE2& pattern_;
-  std::map<std::string, absl::flat_hash_map<std::string, size_t>> numbers_;
+  std::map<std::string, absl::flat_hash_map<std::string, std::string>> numbers_;
+  bool keeps_new_numbers_ = false;
 };
 
 }  // namespace
@@ -95,9 +114,13 @@ bool DifferOnlyInNames(const Disassembly& base, const Disassembly& next, Backend
   if (!std::ranges::equal(base, next, is_alike)) return false;
   RegisterNumbering before(backend);
   RegisterNumbering after(backend);
+  const auto rewrite = [&](RegisterNumbering& numbering, const Instruction& one) {
+    return backend == Backend::kHip ? numbering.RewriteAmd(*one.operation)
+                                    : numbering.Rewrite(one->text);
+  };
   for (size_t i = 0; i < base.size(); ++i) {
     if (TargetOf(base, i) != TargetOf(next, i) ||
-        before.Rewrite(base[i]->text) != after.Rewrite(next[i]->text))
+        rewrite(before, base[i]) != rewrite(after, next[i]))
       return false;
   }
   return true;

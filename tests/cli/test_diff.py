@@ -159,6 +159,80 @@ def test_spills_are_worse():
     assert kernel["new"]["hot_loop"]["classes"]["spill"] > 0
 
 
+@each_vendor
+def test_unoptimised_code_is_never_better(target):
+    body = 'Four x[8]; _Pragma("unroll") for (int j = 0; j < 8; ++j) x[j] = in[i + j * n];'
+    body += '_Pragma("unroll") for (int j = 0; j < 64; ++j) out[i + j * n] = x[j % 8] * x[j / 8];'
+    base, new = (
+        build("base", scale(body=body), target),
+        build("new", scale(body=body), target, "-O0"),
+    )
+    assert assessments(base, new, code=None)["scale"] in ("worse", "changed")
+
+
+def test_an_array_that_goes_to_amds_scratch_memory_counts_against_the_kernel():
+    source = scale(
+        before="Four x[4] = {in[0], in[1], in[2], in[3]};", body="out[i] = x[i & 3] += 1;"
+    )
+    flags = [f"-mllvm=-disable-promote-alloca-to-{where}" for where in ("vector", "lds")]
+    base, new = build("base", source, "gfx942"), build("new", source, "gfx942", *flags)
+    kernel = kernels(base, new, code=None)["scale"]
+    assert kernel["assessment"] != "better"
+    assert kernel["base"]["scratch_bytes"] == 0 < kernel["new"]["scratch_bytes"]
+    assert "spills" in kinds(kernel)
+
+
+def test_the_registers_that_amds_hardware_fills_keep_their_numbers():
+    source = "KERNEL k(int* p) { p[0] = BLOCK(%s); p[1] = BLOCK(%s); }"
+    source = "#define BLOCK(axis) __builtin_amdgcn_workgroup_id_##axis()\n" + source
+    files = [build(axes, source % tuple(axes), "gfx942") for axes in ("xy", "yx")]
+    assert assessments(*files) == {"k": "changed"}
+
+
+CALLER = """target triple = "amdgcn-amd-amdhsa"
+define internal float @f(float %x) noinline {
+  %y = OPERATION float %x, 3.0
+  ret float %y
+}
+define amdgpu_kernel void @k(ptr addrspace(1) %p, float %x) {
+  %y = call float @f(float %x)
+  store float %y, ptr addrspace(1) %p
+  ret void
+}
+"""
+
+
+def llc(path, operation, kind="obj"):
+    source = write(Path(path).with_suffix(".ll"), CALLER.replace("OPERATION", operation))
+    call("llc-22", "-mcpu=gfx942", f"-filetype={kind}", source, "-o", path)
+    return path
+
+
+def test_a_callee_counts_in_a_file_that_is_not_linked():
+    kernel = kernels(llc("a.o", "fadd"), llc("b.o", "fmul"))["k"]
+    assert kernel["assessment"] == "changed" and "function" in kernel["reasons"][0]["summary"]
+    assert assessments("a.o", llc("c.o", "fadd")) == {"k": "same"}
+
+
+def test_assembly_that_names_no_target_is_read_by_its_header():
+    text = Path(llc("k.s", "fadd", "asm")).read_text()
+    write("k.s", re.sub(r"amdhsa\.target:.*\n", "", text, count=1))
+    call("clang-22", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "k.s", "-o", "k.hsaco")
+    figures = kernels("k.hsaco", "k.hsaco")["k"]["new"]
+    assert figures["target"] == "gfx942" and figures["instructions"] > 0
+
+
+def test_the_sources_of_a_folder_count_beside_its_ptx_and_its_old_bundles():
+    for side in "ab":
+        write(f"{side}/k.ll", CALLER.replace("OPERATION", "fadd"))
+        clang(scale(), "sm_80", "-o", f"{side}/scale.ptx")
+        gridmark("compile", side, "-o", f"{side}/bundle")
+    write("b/k.ll", CALLER.replace("OPERATION", "fmul"))
+    assert assessments("a", "b") == {"k": "changed", "scale": "same"}
+    llc("a/k.o", "fadd")
+    assert "only those are compared, and not k.ll" in gridmark("diff", "a", "a").stderr
+
+
 def test_amds_scalar_spills_count():
     clobber = ", ".join(f'"s{i}"' for i in range(102))
     source = scale(body=f'asm volatile("" ::: {clobber}); out[i] = in[i] * 3;')

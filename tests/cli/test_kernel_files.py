@@ -186,6 +186,65 @@ def test_a_launch_that_does_not_fit_is_refused(target):
         assert error in found[name].get("error", "") and ("program" in found[name]) == (not error)
 
 
+@pytest.mark.parametrize(
+    ("directive", "keys", "error"),
+    [
+        ("", {"shared_bytes": 200_000}, "beside the kernel's own 40000, and sm_90a has 232448"),
+        ("", {"block": [1, 1, 128]}, "the third size of a block is at most 64"),
+        (".reqnctapercluster 2", {"grid": [3]}, "a multiple of the cluster, [2, 1, 1]"),
+        (".reqnctapercluster 2", {"grid": [4], "shared_bytes": 192_448}, ""),
+    ],
+)
+def test_a_launch_must_fit_the_hardware(directive, keys, error):
+    text = PTX.replace("7.0", "8.0").replace("sm_75", "sm_90").replace(".reqntid 32, 2", directive)
+    tile = ".shared .align 4 .b8 tile[40000]; st.volatile.shared.f32 [tile], %v; ret;"
+    write("k.ptx", text.replace("ret;", tile))
+    keys = {"grid": [1], "block": [32], "arguments": ["out f32[1]", "f32 1"]} | keys
+    table = "".join(f"{key} = {value}\n" for key, value in keys.items())
+    write("suite.toml", f'schema = 1\n[models.k]\nsource = "k.ptx"\n{table}')
+    found = compiled("suite.toml", "--target", "sm_90a", code=int(bool(error)))
+    assert error in found["k"].get("error", "")
+
+
+def test_ir_gets_the_version_of_ptx_that_it_names():
+    load = 'call i128 asm sideeffect "ld.b128 $0, [$1];", "=q,l"(ptr %to)\n  store'
+    body = NVIDIA_IR.replace("store i32", f"{load} i32").replace("%value) {", "%value) #0 {")
+    write(
+        "k.ll", body + 'attributes #0 = { "target-cpu"="sm_75" "target-features"="+ptx83,+sm_75" }'
+    )
+    assert kernels_of(compiled("k.ll", "--target", "sm_80")["k"]) == ["store"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "product"),
+    [
+        ("k.ll", NVIDIA_IR, "kernels.cubin"),
+        ("k.ll", AMD_IR, "kernels.o"),
+        ("k.ptx", PTX, "kernels.cubin"),
+    ],
+)
+def test_the_dumped_commands_reach_the_machine_code(name, text, product):
+    compiled(write(name, text), "--dump-ir", "dump")
+    script = next(Path("dump").rglob("command.txt")).absolute()
+    before = (script.parent / product).read_bytes()
+    (script.parent / product).unlink()
+    call("sh", script, cwd="/")
+    assert (script.parent / product).read_bytes() == before
+
+
+def test_nvcc_gets_no_path_that_its_shell_would_run():
+    write("files/a$(touch ran).cu", "__global__ void k() {}")
+    nvcc = spy("nvcc", "true")
+    result = gridmark("diff", "files", "--base", "clang", "--new", nvcc, code=1)
+    assert "nvcc would run a path" in result.stdout and "touch" not in Path("nvcc.log").read_text()
+
+
+def test_the_other_side_of_an_llc_goes_through_clang_and_llc_too():
+    base, new = sides(suite({"a": SCALE}, compiler=""), "--new", "llc")
+    assert base[0]["binary_hash"] == new[0]["binary_hash"]
+    assert "takes no part" in gridmark("diff", write("k.ptx", PTX), "--new", "llc", code=2).stderr
+
+
 def test_ir_and_ptx_have_signatures_and_bounds_too():
     write("k.ptx", PTX)
     write("k.ll", AMD_IR)

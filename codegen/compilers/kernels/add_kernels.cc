@@ -21,6 +21,7 @@ namespace {
 
 // CUDA C++ Programming Guide, "Technical Specifications per Compute Capability".
 constexpr int64_t kMaxCudaGridHeight = 65535;
+constexpr int kMaxCudaBlockDepth = 64;
 
 TensorMap TensorMapOf(const DeclaredArgument& argument, const DeclaredDescriptor& tma) {
   TensorMap map{.dims = {tma.shape.rbegin(), tma.shape.rend()},
@@ -60,23 +61,28 @@ std::optional<std::array<int, 3>> PtxExtent(const std::string& ptx, const std::s
 absl::Status CheckNvidiaLimits(const Launch& launch, const std::string& ptx) {
   if (std::max(launch.grid[1], launch.grid[2]) > kMaxCudaGridHeight)
     return BadInput("the second and third size of a grid are at most ", kMaxCudaGridHeight);
+  if (launch.block[2] > kMaxCudaBlockDepth)
+    return BadInput("the third size of a block is at most ", kMaxCudaBlockDepth);
+  if (const auto cluster = PtxExtent(ptx, launch.kernel, "reqnctapercluster")) {
+    for (int i = 0; i < 3; ++i) {
+      if (launch.grid[i] % std::max((*cluster)[i], 1) != 0)
+        return BadInput("its grid must be a multiple of the cluster, [",
+                        absl::StrJoin(*cluster, ", "), "]");
+    }
+  }
   if (const auto only = PtxExtent(ptx, launch.kernel, "reqntid"); only && *only != launch.block)
     return BadInput("the kernel requires block = [", absl::StrJoin(*only, ", "), "]");
   const auto most = PtxExtent(ptx, launch.kernel, "maxntid");
   return most ? CheckThreads(launch, ThreadsOf(*most)) : absl::OkStatus();
 }
 
-absl::Status CheckAmdLimits(const Launch& launch, const std::string& code_object) {
-  GM_ASSIGN_OR_RETURN(const CodeFile file, ReadCodeFile(code_object));
-  const auto kernel = std::ranges::find(file.kernels, launch.kernel, &MachineKernel::name);
-  if (kernel == file.kernels.end())
-    return BadInput("the code object has no metadata of ", launch.kernel);
+absl::Status CheckAmdLimits(const Launch& launch, const MachineKernel& kernel) {
   const std::vector<ParameterLayout> given = LayOutParameters(launch);
-  for (size_t i = 0; i < std::min(given.size(), kernel->argument_offsets.size()); ++i) {
-    if (given[i].offset != kernel->argument_offsets[i])
+  for (size_t i = 0; i < std::min(given.size(), kernel.argument_offsets.size()); ++i) {
+    if (given[i].offset != kernel.argument_offsets[i])
       return BadInput("the kernel aligns argument ", i, " more strictly than its members need");
   }
-  return CheckThreads(launch, kernel->most_threads);
+  return CheckThreads(launch, kernel.most_threads);
 }
 
 absl::Status CheckFit(const DeclaredLaunch& declared, const Launch& launch,
@@ -86,13 +92,19 @@ absl::Status CheckFit(const DeclaredLaunch& declared, const Launch& launch,
   GM_RETURN_IF_ERROR(
       CheckSignature(declared, launch, facts.parameter_bytes.value_or(std::vector<int>()),
                      ReadKernelParameters(launch.kernel, KernelOf(job.model)->language, source)));
+  GM_ASSIGN_OR_RETURN(const CodeFile file, ReadCodeFile(binary.bytes));
+  const auto kernel = std::ranges::find(file.kernels, launch.kernel, &MachineKernel::name);
+  if (kernel == file.kernels.end())
+    return BadInput("the binary has no metadata of ", launch.kernel);
   const int64_t most = FindTarget(job.config.target)->gpu.shared_bytes;
-  if (launch.shared_bytes > most) {
-    return BadInput("it asks for ", launch.shared_bytes, " bytes of shared memory, and ",
+  const int64_t own = kernel->resources.shared_bytes.value_or(0);
+  if (own + launch.shared_bytes > most) {
+    return BadInput("it asks for ", launch.shared_bytes, " bytes of shared memory",
+                    own > 0 ? absl::StrCat(" beside the kernel's own ", own) : "", ", and ",
                     job.config.target, " has ", most);
   }
   return job.target.backend == Backend::kCuda ? CheckNvidiaLimits(launch, binary.ptx)
-                                              : CheckAmdLimits(launch, binary.bytes);
+                                              : CheckAmdLimits(launch, *kernel);
 }
 
 absl::Status AddKernels(const DeviceBinary& binary, ExternalJob& job) {
@@ -133,7 +145,7 @@ absl::Status AddKernels(const DeviceBinary& binary, ExternalJob& job) {
 absl::Status AddKernelsOfPtx(const std::string& ptx, const std::vector<std::string>& ptxas,
                              ExternalJob& job) {
   GM_RETURN_IF_ERROR(WriteFileAtomically(job.folder / "kernels.ptx", ptx));
-  absl::StatusOr<Cubin> cubin = AssemblePtx(ptx, job.config.target, ptxas);
+  absl::StatusOr<Cubin> cubin = AssemblePtx(ptx, job.config.target, ptxas, job.Kept());
   // Code that is only looked at may call functions of other files.
   if (job.result.program.compile_only &&
       absl::StrContains(cubin.status().message(), "Unresolved extern")) {
@@ -142,7 +154,8 @@ absl::Status AddKernelsOfPtx(const std::string& ptx, const std::vector<std::stri
       GM_ASSIGN_OR_RETURN(relocatable.emplace_back(), FindPtxas());
     }
     relocatable.emplace_back("--compile-only");
-    cubin = AssemblePtx(ptx, job.config.target, relocatable);
+    if (job.Kept()) job.commands.pop_back();
+    cubin = AssemblePtx(ptx, job.config.target, relocatable, job.Kept());
   }
   if (!cubin.ok()) {
     const bool is_users = KernelOf(job.model)->language == KernelLanguage::kPtx;

@@ -110,8 +110,9 @@ void Retarget(std::string& ir, const std::string& target) {
     return;
   RE2::GlobalReplace(&ir, RE2(R"("target-cpu"="\w+")", RE2::Latin1),
                      absl::StrCat(R"("target-cpu"=")", target, "\""));
-  RE2::GlobalReplace(&ir, RE2(R"("target-features"="[^"]*")", RE2::Latin1),
-                     R"("target-features"="")");
+  // The version of PTX is the module's need, not its processor's.
+  RE2::GlobalReplace(&ir, RE2(R"("target-features"="(?:[^"]*(\+ptx\d+))?[^"]*")", RE2::Latin1),
+                     R"("target-features"="\1")");
 }
 
 }  // namespace
@@ -135,8 +136,8 @@ absl::Status CompileWithClang(ExternalJob& job) {
   GM_ASSIGN_OR_RETURN(std::string code, ReadFile(output));
 
   if (!llc.empty()) {
-    GM_ASSIGN_OR_RETURN(code,
-                        RunLlc(llc, code, IrOrigin::kOwnRelease, *FindTarget(job.config.target)));
+    GM_ASSIGN_OR_RETURN(
+        code, RunLlc(llc, code, IrOrigin::kOwnRelease, *FindTarget(job.config.target), job.Kept()));
   } else if (!is_nvidia) {
     // Left to itself, clang would need the linker of its release.
     const fs::path object = job.folder / "kernels.o";
@@ -144,6 +145,7 @@ absl::Status CompileWithClang(ExternalJob& job) {
     if (LlvmReleaseOf(clang) >= kFirstWithCodeObject5)
       assemble.emplace_back("-mcode-object-version=5");
     Append({output, "-o", object}, assemble);
+    job.commands.push_back(assemble);
     GM_RETURN_IF_ERROR(RunLimitedTool({.command = assemble}).status());
     GM_ASSIGN_OR_RETURN(code, ReadFile(object));
   }
@@ -153,8 +155,8 @@ absl::Status CompileWithClang(ExternalJob& job) {
 absl::Status CompileWithLlc(ExternalJob& job) {
   GM_ASSIGN_OR_RETURN(std::string ir, ReadLogFile(job.input));
   Retarget(ir, job.config.target);
-  const absl::StatusOr<std::string> code =
-      RunLlc(job.CommandAndFlags(), ir, IrOrigin::kUser, *FindTarget(job.config.target));
+  const absl::StatusOr<std::string> code = RunLlc(job.CommandAndFlags(), ir, IrOrigin::kUser,
+                                                  *FindTarget(job.config.target), job.Kept());
   if (code.ok()) return AddKernelsOfCode(*code, job);
   return {code.status().code(),
           absl::StrReplaceAll(code.status().message(), {{kModuleName, job.input.string()}})};

@@ -9,6 +9,12 @@ namespace gridmark::codegen {
 
 // It stops at PTX, so that any ptxas can follow.
 absl::Status CompileWithNvcc(ExternalJob& job) {
+  // nvcc puts the path between double quotes, and gives that to a shell.
+  if (job.input.string().find_first_of("$`\"\\") != std::string::npos) {
+    return BadInput(job.input.string(),
+                    ": nvcc would run a path with $, `, \" or \\ as a command; ",
+                    "rename it, or use --compiler clang");
+  }
   const std::filesystem::path output = job.folder / "kernels.ptx";
   std::vector<std::string> command = job.CommandAndFlags();
   command.insert(command.end(),
