@@ -23,7 +23,7 @@ struct TraceDetails {
 
   // Of a kernel.
   std::string symbol;     // As the driver knows it.
-  std::string family;  // Its name in the record, without the number that tells namesakes apart.
+  std::string family;     // Its name in the record, without the number that tells namesakes apart.
   std::string code;       // The file that holds it, from the folder of the records file.
   std::string code_hash;  // Of its instructions alone.
   int position = 0;       // From 1, in the order of a step.

@@ -41,7 +41,7 @@ absl::StatusOr<CaseComparison> ProgramBisection::FollowedCase(
     return id_.empty() ? BadInput("--kernel matches no kernel that both builds launch")
                        : absl::AbortedError("it does not launch the kernel");
   }
-  const CaseComparison followed = std::ranges::max(cases, {}, [&](const CaseComparison& one) {
+  CaseComparison followed = std::ranges::max(cases, {}, [&](const CaseComparison& one) {
     const bool is_kernel =
         std::ranges::count(comparison->programs, one.id, &ProgramComparison::id) == 0;
     const bool has_regressed = one.verdict == Verdict::kRegressed;

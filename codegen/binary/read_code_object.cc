@@ -125,16 +125,23 @@ class PlaceIndependentCode {
 
 // Kernels that were written in assembly often name no target in their metadata.
 llvm::StringRef ProcessorOfHeader(const llvm::ELF::Elf64_Ehdr& header) {
-  using namespace llvm::ELF;
+  namespace elf = llvm::ELF;
   static const std::map<unsigned, llvm::StringRef> kProcessors = {
-      {EF_AMDGPU_MACH_AMDGCN_GFX906, "gfx906"},   {EF_AMDGPU_MACH_AMDGCN_GFX908, "gfx908"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX90A, "gfx90a"},   {EF_AMDGPU_MACH_AMDGCN_GFX942, "gfx942"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX950, "gfx950"},   {EF_AMDGPU_MACH_AMDGCN_GFX1030, "gfx1030"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX1100, "gfx1100"}, {EF_AMDGPU_MACH_AMDGCN_GFX1101, "gfx1101"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX1102, "gfx1102"}, {EF_AMDGPU_MACH_AMDGCN_GFX1150, "gfx1150"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX1151, "gfx1151"}, {EF_AMDGPU_MACH_AMDGCN_GFX1200, "gfx1200"},
-      {EF_AMDGPU_MACH_AMDGCN_GFX1201, "gfx1201"}, {EF_AMDGPU_MACH_AMDGCN_GFX1250, "gfx1250"}};
-  const auto found = kProcessors.find(header.e_flags & EF_AMDGPU_MACH);
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX906, "gfx906"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX908, "gfx908"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX90A, "gfx90a"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX942, "gfx942"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX950, "gfx950"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1030, "gfx1030"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1100, "gfx1100"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1101, "gfx1101"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1102, "gfx1102"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1150, "gfx1150"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1151, "gfx1151"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1200, "gfx1200"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1201, "gfx1201"},
+      {elf::EF_AMDGPU_MACH_AMDGCN_GFX1250, "gfx1250"}};
+  const auto found = kProcessors.find(header.e_flags & elf::EF_AMDGPU_MACH);
   return found == kProcessors.end() ? "an unnamed AMD GPU" : found->second;
 }
 

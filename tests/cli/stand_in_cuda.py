@@ -56,7 +56,7 @@ def allocate(size):
 
 
 def autotune(*candidates):
-    """Tries each for a millisecond, as Triton does, with a flush of the cache before each launch."""
+    """Tries each for a millisecond, as Triton does, and flushes the cache before each launch."""
     flush = Kernel("fill", 60)
     for candidate in candidates:
         for _ in range(max(6, round(1000 / candidate.us))):

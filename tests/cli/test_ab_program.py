@@ -13,8 +13,10 @@ MODEL = """
 build = os.environ.get("BUILD", "") + "".join(sys.argv[1:])
 def kernel(name, us, factor=1.0):
     changed = name in build
-    return Kernel(name, us * (factor if changed else 1), code=str(changed), registers=32 + 8 * changed)
-kernels = [kernel("norm", 10, 1.5), kernel("attention", 400, 1.1), kernel("gemm", 900), kernel("rope", 50, 0.8)]
+    us *= factor if changed else 1
+    return Kernel(name, us, code=str(changed), registers=32 + 8 * changed)
+kernels = [kernel("norm", 10, 1.5), kernel("attention", 400, 1.1)]
+kernels += [kernel("gemm", 900), kernel("rope", 50, 0.8)]
 kernels += [Kernel("add_mul", 25)] if "fused" in build else [Kernel("add", 20), Kernel("mul", 20)]
 kernels += [Kernel(f"other{i}", 30) for i in range(8)]
 if "broken" in build: sys.exit("it broke")
@@ -44,8 +46,11 @@ def moved(result):
 def test_kernels_are_ranked_by_time_lost_and_the_records_give_the_same_verdicts():
     result = ab_json("--new-env", "BUILD=norm attention gemm rope", "-o", "out")
     assert moved(result) == [
-        ("attention", "regressed"), ("whole", "regressed"), ("norm", "regressed"), ("rope", "improved"),
-    ]  # fmt: skip
+        ("attention", "regressed"),
+        ("whole", "regressed"),
+        ("norm", "regressed"),
+        ("rope", "improved"),
+    ]
     assert result["cases"][0]["lost_ns"] == pytest.approx(40000, rel=0.1)
     assert result["programs"][0]["host"] == "same" and result["warnings"] == []
     again = gridmark_json("compare", "out/base.jsonl", "out/new.jsonl", code=1)

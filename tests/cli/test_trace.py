@@ -78,7 +78,8 @@ def test_what_built_a_real_cubin_is_read_from_it():
 def test_ids_outlast_serial_numbers_and_retuned_grids():
     body = """
     first, grid = int(sys.argv[1]), int(sys.argv[2])
-    kernels = [Kernel(f"triton_red_fused_sum_{first + i}", 10 + i, code=f"{i} {grid}") for i in (0, 1)]
+    name = "triton_red_fused_sum_%d"
+    kernels = [Kernel(name % (first + i), 10 + i, code=f"{i} {grid}") for i in (0, 1)]
     for _ in range(20):
         for kernel in kernels: kernel(grid)
     """
@@ -354,8 +355,9 @@ TITLES = "Kind,Agent_Id,Dispatch_Id,Kernel_Id,Kernel_Name,Start_Timestamp,End_Ti
 
 def rocprof_rows():
     for i in range(0, 40, 2):
-        yield f'KERNEL_DISPATCH,Agent 2,{i},1,"void axpy<float>(int, float*)",{5000 * i + 1},{5000 * i + 3001},16,40,256,1024'  # noqa: E501
-        yield f"KERNEL_DISPATCH,Agent 2,{i + 1},2,gemm.kd,{5000 * i + 4001},{5000 * i + 9001},0,128,64,64"
+        head, ns = "KERNEL_DISPATCH,Agent 2", 5000 * i + 1
+        yield f'{head},{i},1,"void axpy<float>(int, float*)",{ns},{ns + 3000},16,40,256,1024'
+        yield f"{head},{i + 1},2,gemm.kd,{ns + 4000},{ns + 9000},0,128,64,64"
 
 
 @pytest.mark.parametrize("above", ["", "\ufeff", "A run on Monday\n\n"])
@@ -363,7 +365,8 @@ def test_rocprofs_kernel_trace(above):
     write("out/host/7_kernel_trace.csv", above + "\r\n".join([TITLES, *rocprof_rows()]))
     write(
         "out/host/7_agent_info.csv",
-        "Node_Id,Agent_Type,Cu_Count,Name,Product_Name\n0,CPU,64,Epyc,\n2,GPU,304,gfx942,AMD Instinct MI300X\n",
+        "Node_Id,Agent_Type,Cu_Count,Name,Product_Name\n"
+        "0,CPU,64,Epyc,\n2,GPU,304,gfx942,AMD Instinct MI300X\n",
     )
     gridmark("trace", "--rocprof", "out", "--name", "solver", "-o", "t.jsonl")
     records = stored()
@@ -392,7 +395,10 @@ def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
     write("k.csv", "\n".join([TITLES, *rocprof_rows()]))
     script = """#!/bin/sh
-    while [ "$1" != -- ]; do [ "$1" = --output-directory ] && cp k.csv "$2/1_kernel_trace.csv"; shift; done
+    while [ "$1" != -- ]; do
+        [ "$1" = --output-directory ] && cp k.csv "$2/1_kernel_trace.csv"
+        shift
+    done
     shift; exec "$@"
     """
     write("rocprofv3", script).chmod(0o755)

@@ -41,6 +41,7 @@ TEST(CodeHash, AHistoryKeepsOneCodeAcrossTheReleaseAndComments) {
   const History history = db.Load({}, warnings).value();
   std::vector<bool> is_first_code;
   const std::vector<Point>& points = history.series.at(0).points;
+  is_first_code.reserve(points.size());
   for (const Point& point : points) is_first_code.push_back(point.code == points[0].code);
   EXPECT_THAT(is_first_code, testing::ElementsAre(true, true, true, false, true));
   EXPECT_EQ(CodeIn(history, WithHashes({}, "never seen", "c-l")), points[0].code);

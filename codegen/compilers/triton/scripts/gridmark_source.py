@@ -67,9 +67,10 @@ def jit_functions(tree: ast.Module) -> dict[str, ast.FunctionDef]:
                 found[node.name] = node
         elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
             for call in ast.walk(node.value):
-                if isinstance(call, ast.Call) and call.args and is_jit_decorator(call.func):
-                    if function := functions.get(ast.unparse(call.args[0])):
-                        found[node.targets[0].id] = function
+                if not (isinstance(call, ast.Call) and call.args and is_jit_decorator(call.func)):
+                    continue
+                if function := functions.get(ast.unparse(call.args[0])):
+                    found[node.targets[0].id] = function
     return found
 
 
