@@ -318,3 +318,13 @@ def test_a_launch_beyond_the_targets_shared_memory_is_refused():
     options = { num_warps = 16 }
     """
     assert "shared memory, and gfx942 has 65536" in refusal(suite(table, targets=["gfx942"]))
+
+
+def test_a_guess_looks_into_the_functions_that_a_kernel_calls():
+    outer = """
+@triton.jit
+def outer(a, out, warp_specialize: tl.constexpr):
+    product(a, out, 64, 1, 64, 2, 64)
+"""
+    _, warnings = compiled(write("k.py", IMPORTS + PRODUCT + outer), "--target", "sm_90a")
+    assert "(a: f16[], out: f16[], warp_specialize = False)" in warnings

@@ -172,7 +172,7 @@ def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -
         for name, rule in kernel.derived.items()
         if name not in getattr(getattr(rule, "__code__", None), "co_consts", ())
     }
-    element = "f16" if ".dot(" in ast.unparse(definition) else "f32"
+    element = "f16" if source.multiplies(kernel.name) else "f32"
     arguments = Arguments(kernel, constants)
     guesses = []
     for parameter in kernel.function.params:
@@ -184,7 +184,8 @@ def guess_arguments(kernel: Kernel, constants: dict[str, Any], source: Source) -
             guesses.append(f"{name} = 1")
             continue
         if parameter.is_constexpr:
-            text = likely.get(name, "False" if SWITCH_NAMES.match(name) else str(SIZE))
+            usual = LOOP_OPTIONS.get(name.lower(), False if SWITCH_NAMES.match(name) else SIZE)
+            text = likely.get(name, str(usual))
             try:
                 arguments.values[name] = source.value_of({"python": text})
             except RefusedError:  # It is compared with another parameter.
