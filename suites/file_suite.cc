@@ -252,7 +252,9 @@ bool IsListOfModels(const fs::path& path) {
   std::error_code ignored;
   const fs::path file = fs::is_directory(path, ignored) ? path / "suite.toml" : path;
   // A pipe can be read only once.
-  if (file.extension() != ".toml" || !fs::is_regular_file(file, ignored)) return false;
+  if (absl::AsciiStrToLower(file.extension().string()) != ".toml" ||
+      !fs::is_regular_file(file, ignored))
+    return false;
   const absl::StatusOr<Node> root = ReadDocument(file);
   const auto has = [&](const char* key) { return root->Find(key) != nullptr; };
   return root.ok() && has("models") && !root->Find("models")->children.empty() &&

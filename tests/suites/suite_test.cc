@@ -188,6 +188,7 @@ models.scale.source = "scale.hip"
   EXPECT_THAT(generations(MakeFileSuite(path, {.devices = {"mi250", "cpu"}})),
               ElementsAre("net gfx90a", "net cpu", "scale gfx90a"));
   EXPECT_THAT(ErrorOf(MakeFileSuite(path, {.dims = {"n=1"}})), HasSubstr("set 'dims' in"));
+  EXPECT_TRUE(IsListOfModels(dir.Write("OTHER.TOML", models)));
 
   dir.Write("suite.toml", models + "compile.fast.targets = 'sm_80'\n");
   EXPECT_THAT(ErrorOf(LoadSuiteFile(path)), HasSubstr("has no [[benchmarks]] table"));
