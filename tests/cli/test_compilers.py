@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write
 from timed_compiler import SUITE, compiler
@@ -224,3 +225,19 @@ def test_ab_orders_kernels_by_the_time_that_they_lost():
     lost = [sign * (c["time_ns"]["new"] - c["time_ns"]["base"]) for c in changes]
     assert lost == sorted(lost, reverse=True) and all(change["sources"] for change in changes)
     assert any(reason["kind"] == "schedule" for c in changes for reason in c["reasons"])
+
+
+def test_ab_names_the_onnx_nodes_of_each_kernel_in_that_order():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+    g (float[64, 32] x, float[32, 64] v, float[64, 512] w) => (float[64, 512] y) {
+      [small] a = MatMul(x, v)
+      [large] y = MatMul(a, w)
+    }""")
+    onnx.save(model, "m.onnx")
+    sides = ["--new-options", "tile_m=8,tile_n=16,tile_k=8", "--rounds", "1", "--budget", "0"]
+    result = gridmark_json("ab", "m.onnx", "--device", "cpu", *sides, code=None)
+    changes = result["kernel_changes"]
+    assert sorted(c["sources"] for c in changes) == [["large (MatMul)"], ["small (MatMul)"]]
+    sign = -1 if result["cases"][0]["verdict"] == "improved" else 1
+    first, second = (sign * (c["time_ns"]["new"] - c["time_ns"]["base"]) for c in changes)
+    assert first >= second

@@ -549,6 +549,13 @@ def test_a_comment_moves_no_code_hash(suite):
     assert [r["skip_reason"] for r in skipped if r["kind"] == "run"] == ["unchanged"]
 
 
+def test_a_compile_record_counts_amds_scalar_spills(suite):
+    clobber = ", ".join(f'"s{i}"' for i in range(102))
+    compiler("cc", scale(body=f'asm volatile("" ::: {clobber}); out[i] = in[i] * 3;'))
+    (kernel,) = compile_record(suite, "out")["compile"]["kernels"]
+    assert kernel["spill_bytes"] == kernel["scalar_spill_bytes"] > 0
+
+
 def test_bisect_needs_no_device(suite):
     sources = [scale()] * 3 + [tiled(256)] * 2 + [tiled(12000)] * 3
     builds = [compiler(f"b{i}", source, broken=i == 4) for i, source in enumerate(sources)]

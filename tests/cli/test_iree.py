@@ -254,6 +254,14 @@ def test_attention_can_be_irees_own_operation(shape):
     assert record["verified"] and record["check"]["stresses"] > 0
 
 
+def test_a_file_with_irees_attention_is_verified():
+    model = "op = 'attention', heads_q = 2, seq_q = 32, head_dim_qk = 16, dtype = 'f16'"
+    file = suite(model, ", options.attention_op = true")
+    gridmark("compile", file, "-o", "bundle", "--dump-ir", "ir")
+    text = next(Path("ir").glob("*/input.mlir")).read_text()
+    assert "iree_linalg_ext.attention" in text and checked(write("m.mlir", text))["verified"]
+
+
 def test_an_op_that_a_newer_mlir_has_dropped_is_replaced():
     text = """!t = tensor<8xf32>
     func.func @f(%x: !t, %y: !t) -> !t {

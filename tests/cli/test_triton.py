@@ -328,3 +328,12 @@ def outer(a, out, warp_specialize: tl.constexpr):
 """
     _, warnings = compiled(write("k.py", IMPORTS + PRODUCT + outer), "--target", "sm_90a")
     assert "(a: f16[], out: f16[], warp_specialize = False)" in warnings
+
+
+def test_a_comment_moves_no_code_hash():
+    hashes = []
+    for text in (SCALE, "# A comment.\n" + SCALE, SCALE.replace("* gain", "+ gain")):
+        write("k.py", IMPORTS + text)
+        by_target, _ = compiled(suite(targets=("sm_90a", "gfx942")))
+        hashes.append({one["code_hash"] for one in by_target.values()})
+    assert hashes[0] == hashes[1] and len(hashes[0] | hashes[2]) == 4
