@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "cli/selection_flags.h"
 #include "runners/capture/capture.h"
 #include "support/json.h"
 
@@ -29,7 +30,7 @@ absl::StatusOr<ExitCode> RunCapture(CaptureFlags flags) {
     return BadInput("name the program after --, as in: capture -o DIR -- python train.py");
   flags.settings.output_aside = flags.format == OutputFormat::kJson;
   GM_ASSIGN_OR_RETURN(const Capture capture, CaptureKernels(flags.settings));
-  for (const std::string& note : capture.notes) std::cerr << "warning: " << note << "\n";
+  PrintWarnings(capture.notes);
   if (flags.format == OutputFormat::kJson) std::cout << DumpJson(CaptureJson(capture), 2) << "\n";
 
   const auto code = static_cast<ExitCode>(capture.end.ShellCode());

@@ -61,7 +61,7 @@ absl::StatusOr<Suite> LoadSuite(const SuiteFlags& flags) {
 absl::StatusOr<Matrix> SelectMatrix(const Suite& suite, const SuiteFlags& flags) {
   GM_ASSIGN_OR_RETURN(Matrix matrix, Expand(suite));
   SelectionFlags selection = flags.selection;
-  if (IsModelOrShapeFile(suite.path)) {  // These two made the suite.
+  if (suite.is_of_file) {  // These two made the suite.
     selection.targets.clear();
     selection.devices.clear();
   }

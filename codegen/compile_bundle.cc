@@ -32,12 +32,13 @@ bool IsWorthCaching(const CompileConfig& config) {
 
 // A compiler's identity has the content of its files but not their paths, and two copies of a
 // script may read different files beside them. A command is also told the model's name.
-std::string ContextOf(const GenerationConfig& generation) {
+std::string ContextOf(const GenerationConfig& generation, ModelImporter& importer) {
   const CompilerSpec& spec = generation.compile->compiler_spec;
   const auto* file = std::get_if<ModelFile>(&generation.model->source);
   // A file of kernels includes those beside it, and IREE's code may name the file that it was
   // given.
-  const bool is_read_in_place = KernelOf(*generation.model) != nullptr || IsTakenAsItIs(generation);
+  const bool is_read_in_place =
+      KernelOf(*generation.model) != nullptr || importer.IsTakenAsItIs(generation);
   return SurroundingsOf(spec.directory) +
          (is_read_in_place ? DumpJson({fs::absolute(file->path).string(), file->parameters}) : "") +
          (spec.llc.empty() && spec.ptxas.empty() ? ""
@@ -152,7 +153,7 @@ class MatrixCompiler {
       GM_ASSIGN_OR_RETURN(job.definition, DefinitionHash(*imported_[i]));
       job.key = Sha256Hex(job.key + job.definition);
     }
-    if (IsOpenEnded(config)) job.key = Sha256Hex(job.key + ContextOf(generation));
+    if (IsOpenEnded(config)) job.key = Sha256Hex(job.key + ContextOf(generation, importer_));
     return job;
   }
 

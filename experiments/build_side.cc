@@ -54,23 +54,22 @@ absl::StatusOr<Form> FormOf(const Workload& workload, const Side& side) {
   if (side.build.empty()) return Form::kDeclared;
   if (ToolOf(workload, side)) return Form::kTool;
   const absl::Status unknown = FindCompiler(workload.suite, side.build).status();
-  if (unknown.ok() && (workload.suite.compilers.contains(side.build) || !FindSideTool(side.build)))
+  const bool is_tool = FindSideTool(side.build).has_value();
+  const bool is_bundle = IsBundle(side.build);
+  if (unknown.ok() && (workload.suite.compilers.contains(side.build) || !is_tool))
     return Form::kCompiler;
-  if (const std::string programs = ProgramsIn(side.build);
-      !programs.empty() && !IsBundle(side.build))
+  if (const std::string programs = ProgramsIn(side.build); !programs.empty() && !is_bundle)
     return BadInput(side.build, " is a folder; name a program in it: ", programs);
   const auto runs_any_program = [](const auto& generation) {
     const CompilerKind kind = generation->compile->compiler_spec.kind;
     return kind != CompilerKind::kBuiltin && kind < CompilerKind::kPython;
   };
-  if (!IsBundle(side.build) && FindSideTool(side.build) &&
-      std::ranges::none_of(workload.matrix.generations, runs_any_program))
+  if (!is_bundle && is_tool && std::ranges::none_of(workload.matrix.generations, runs_any_program))
     return BadInput(side.build, " takes no part in compiling any of the selected cases");
   if (unknown.ok()) return Form::kCompiler;
   if (std::error_code ignored; !fs::exists(side.build, ignored)) {
     return BadInput(unknown.message(), "; nor is there a program or bundle at that path");
   }
-  const bool is_bundle = IsBundle(side.build);
   if (!is_bundle) GM_RETURN_IF_ERROR(FindTool(fs::absolute(side.build)).status());
   if (!is_bundle && !fs::path(side.build).filename().string().starts_with("gridmark"))
     return Form::kProgram;
@@ -122,13 +121,13 @@ absl::StatusOr<CompileConfig> Change(const Suite& suite, const Side& side, Form 
 absl::StatusOr<Matrix> ChangedMatrix(const Workload& workload, const Side& side, Form form) {
   Matrix matrix = workload.matrix;
   const std::optional<SideTool> tool = ToolOf(workload, side);
+  const absl::StatusOr<CompilerSpec> compiler = FindCompiler(workload.suite, side.build);
   const auto can_compile = [&](const auto& generation) {
-    return CanCompile(FindCompiler(workload.suite, side.build)->kind, *generation);
+    return CanCompile(compiler->kind, *generation);
   };
   const bool serves_some =
       form == Form::kCompiler && std::ranges::any_of(matrix.generations, can_compile);
   for (auto& generation : matrix.generations) {
-    const auto changed = std::make_shared<GenerationConfig>(*generation);
     const std::optional<CompileConfig> with_tool =
         tool ? WithSideTool(*tool, *generation) : std::nullopt;
     // A case that the side has no part in keeps its own compiler, and gets none of the side's
@@ -136,6 +135,7 @@ absl::StatusOr<Matrix> ChangedMatrix(const Workload& workload, const Side& side,
     if (tool ? !with_tool : serves_some && !can_compile(generation)) continue;
     GM_ASSIGN_OR_RETURN(CompileConfig config, Change(workload.suite, side, form,
                                                      with_tool.value_or(*generation->compile)));
+    const auto changed = std::make_shared<GenerationConfig>(*generation);
     changed->compile = std::make_shared<CompileConfig>(std::move(config));
     generation = changed;
   }

@@ -85,8 +85,7 @@ std::string ChildProcess::Stop() {
   const absl::StatusOr<ProcessEnd> end = process->Wait();
   if (!end.ok()) return absl::StrCat("failed: ", end.status().message());
   if (end->cause == ProcessEnd::Cause::kStuck) return "is stuck in the driver";
-  if (end->signal == 0) return absl::StrCat("exited with code ", end->exit_code);
-  return absl::StrCat("was killed by signal ", end->signal, " (", strsignal(end->signal), ")");
+  return DescribeEnd(*end);
 }
 
 }  // namespace gridmark

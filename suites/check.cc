@@ -2,7 +2,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "suites/expansion.h"
-#include "suites/file_suite.h"
 #include "support/json.h"
 
 namespace gridmark {
@@ -61,7 +60,7 @@ absl::StatusOr<CheckReport> CheckSuite(const Suite& suite, const Matrix& selecte
   GM_ASSIGN_OR_RETURN(const Matrix matrix, Expand(suite));
   report.generations = matrix.generations.size();
   report.runs = matrix.runs.size();
-  if (!IsModelOrShapeFile(suite.path)) report.warnings = PresetWarnings(selected);
+  if (!suite.is_of_file) report.warnings = PresetWarnings(selected);
   GM_ASSIGN_OR_RETURN(const Lock current, MakeLock(suite, matrix));
 
   if (std::error_code ignored; std::filesystem::exists(lock_path, ignored)) {

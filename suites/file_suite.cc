@@ -152,6 +152,7 @@ absl::Status DeclareTargets(const std::vector<Placement>& placements, Suite& sui
   for (const Placement& placement : placements) {
     targets.children.push_back(StringNode(targets.key, placement.target));
   }
+  suite.is_of_file = true;
   GM_ASSIGN_OR_RETURN(suite.compiles[kDefaultName],
                       internal::ParseCompile({.key = kDefaultName, .children = {targets}}, suite));
   return absl::OkStatus();

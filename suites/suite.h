@@ -65,6 +65,7 @@ struct Suite {
   std::map<std::string, CompilerSpec> compilers;
   std::vector<Benchmark> benchmarks;
   std::vector<std::string> warnings;
+  bool is_of_file = false;  // MakeFileSuite made it, so its options chose the targets and devices.
 };
 
 // Reads a suite file with its includes and shape lists. It opens no model file.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -96,6 +97,15 @@ TempDir::~TempDir() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
   ForgetOnInterrupt(path_);
+}
+
+std::vector<fs::path> PathsIn(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error))
+    paths.push_back(it->path());
+  std::ranges::sort(paths);
+  return paths;
 }
 
 }  // namespace gridmark

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "support/status.h"
 
@@ -12,6 +13,9 @@ namespace gridmark {
 // Reads a file. One larger than `max_bytes` is refused.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = int64_t{4} << 30);
+
+// What lies directly in a folder, sorted. Empty if it cannot be read.
+std::vector<std::filesystem::path> PathsIn(const std::filesystem::path& folder);
 
 // Replaces `path` so that a reader, or a crash, sees either the old content or all of the new.
 // Creates missing parent folders.

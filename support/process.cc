@@ -273,4 +273,10 @@ absl::Status RunInParallel(size_t count, int parallelism,
   return absl::OkStatus();
 }
 
+std::string DescribeEnd(const ProcessEnd& end) {
+  if (end.cause == ProcessEnd::Cause::kTimeLimit) return "was stopped at its time limit";
+  if (end.signal == 0) return absl::StrCat("exited with code ", end.exit_code);
+  return absl::StrCat("was killed by signal ", end.signal, " (", strsignal(end.signal), ")");
+}
+
 }  // namespace gridmark

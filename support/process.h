@@ -143,4 +143,7 @@ absl::Status RunInParallel(size_t count, int parallelism,
                            const std::function<ProcessSpec(size_t)>& spec_of,
                            const std::function<absl::Status(size_t, ProcessEnd)>& finish);
 
+// "exited with code 3", "was killed by signal 11 (Segmentation fault)"
+std::string DescribeEnd(const ProcessEnd& end);
+
 }  // namespace gridmark

@@ -17,15 +17,13 @@
 namespace gridmark::codegen {
 namespace {
 
-constexpr llvm::StringLiteral kFatBinaryStart = "\x50\xED\x55\xBA";
-// clang's "Clang Offload Bundler" describes these two.
-constexpr llvm::StringLiteral kBundleStart = "__CLANG_OFFLOAD_BUNDLE__";
+// The compressed form of an offload bundle.
 constexpr llvm::StringLiteral kPackedBundleStart = "CCOB";
 
 absl::string_view ViewOf(llvm::StringRef text) { return {text.data(), text.size()}; }
 
 bool IsOffloadBundle(llvm::StringRef bytes) {
-  return bytes.starts_with(kBundleStart) || bytes.starts_with(kPackedBundleStart);
+  return bytes.starts_with(kOffloadBundleMagic) || bytes.starts_with(kPackedBundleStart);
 }
 
 bool HoldsCuda(const ElfFile& elf) {
@@ -94,7 +92,7 @@ absl::Status AddObject(const std::string& bytes, CodeFile& all) {
 // These two return the bundle's size.
 absl::StatusOr<uint64_t> AddPlainBundle(llvm::StringRef bytes, CodeFile& all) {
   const llvm::DataExtractor data(bytes, /*IsLittleEndian=*/true, /*AddressSize=*/8);
-  uint64_t at = kBundleStart.size();
+  uint64_t at = llvm::StringRef(kOffloadBundleMagic).size();
   uint64_t end = 0;
   for (uint64_t left = data.getU64(&at); left > 0; --left) {
     const uint64_t offset = data.getU64(&at);
@@ -131,7 +129,7 @@ absl::StatusOr<uint64_t> AddPackedBundle(llvm::StringRef bytes, CodeFile& all) {
 absl::StatusOr<CodeFile> ReadOffloadBundles(llvm::StringRef bytes) {
   CodeFile all;
   while (IsOffloadBundle(bytes)) {
-    GM_ASSIGN_OR_RETURN(const uint64_t size, bytes.starts_with(kBundleStart)
+    GM_ASSIGN_OR_RETURN(const uint64_t size, bytes.starts_with(kOffloadBundleMagic)
                                                  ? AddPlainBundle(bytes, all)
                                                  : AddPackedBundle(bytes, all));
     bytes = bytes.substr(size).ltrim('\0');
@@ -163,7 +161,7 @@ CodeFormat FormatOfCode(const std::filesystem::path& path) {
                                                   /*RequiresNullTerminator=*/false);
   if (!mapped) return CodeFormat::kOther;
   const llvm::StringRef bytes = (*mapped)->getBuffer();
-  if (IsOffloadBundle(bytes) || bytes.starts_with(kFatBinaryStart)) return CodeFormat::kDevice;
+  if (IsOffloadBundle(bytes) || bytes.starts_with(kFatBinaryMagic)) return CodeFormat::kDevice;
   constexpr size_t kMachineOffset = offsetof(llvm::ELF::Elf64_Ehdr, e_machine);
   if (!bytes.starts_with(llvm::ELF::ElfMagic) || bytes.size() < kMachineOffset + 2)
     return CodeFormat::kOther;
@@ -178,7 +176,7 @@ CodeFormat FormatOfCode(const std::filesystem::path& path) {
 absl::StatusOr<CodeFile> ReadCodeFile(absl::string_view bytes) {
   const llvm::StringRef text(bytes.data(), bytes.size());
   if (IsOffloadBundle(text)) return ReadOffloadBundles(text);
-  if (text.starts_with(kFatBinaryStart)) return ReadFatBinary(bytes);
+  if (text.starts_with(kFatBinaryMagic)) return ReadFatBinary(bytes);
   if (!text.starts_with(llvm::ELF::ElfMagic))
     return BadInput("it is not a cubin, a code object, a fat binary or an offload bundle");
   GM_ASSIGN_OR_RETURN(const ElfFile elf, ElfFile::Parse(bytes));

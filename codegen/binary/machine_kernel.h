@@ -14,6 +14,10 @@
 
 namespace gridmark::codegen {
 
+inline constexpr char kFatBinaryMagic[] = "\x50\xED\x55\xBA";
+// clang's "Clang Offload Bundler" describes the format.
+inline constexpr char kOffloadBundleMagic[] = "__CLANG_OFFLOAD_BUNDLE__";
+
 // What one thread or block takes. All is unknown for a CPU's function.
 struct KernelResources {
   std::optional<int64_t> registers;         // On CDNA 2 and later, with those for accumulation.

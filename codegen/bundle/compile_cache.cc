@@ -104,15 +104,6 @@ absl::StatusOr<Compilation> Decode(Entry& entry) {
   return compilation;
 }
 
-std::vector<fs::path> PathsIn(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error))
-    paths.push_back(it->path());
-  std::ranges::sort(paths);
-  return paths;
-}
-
 std::string DigestOfFolder(const fs::path& folder) {
   std::string text;
   for (const fs::path& file : PathsIn(folder))

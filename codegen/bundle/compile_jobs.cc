@@ -87,7 +87,7 @@ absl::StatusOr<std::vector<absl::StatusOr<GenerationConfig>>> ImportModels(
   for (const auto& generation : matrix.generations) {
     const Model& model = *generation->model;
     const absl::StatusOr<std::string> recipe =
-        IsTakenAsItIs(*generation) ? "" : importer.RecipeOf(model);
+        importer.IsTakenAsItIs(*generation) ? "" : importer.RecipeOf(model);
     generations.push_back(recipe.ok() ? absl::StatusOr<GenerationConfig>(*generation)
                                       : recipe.status());
     if (!recipe.ok() || recipe->empty()) continue;

@@ -17,12 +17,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The log has some 400 bytes for each kernel.
+constexpr OutputLimit kPtxasLog = {.head_bytes = 16 << 20};
+
 // Returns all that it prints.
-absl::StatusOr<std::string> RunPtxas(ProcessSpec spec, std::vector<std::string> ptxas = {}) {
-  if (ptxas.empty()) {
-    GM_ASSIGN_OR_RETURN(ptxas.emplace_back(), FindPtxas());
-  }
-  spec.command.insert(spec.command.begin(), ptxas.begin(), ptxas.end());
+absl::StatusOr<std::string> RunPtxas(const ProcessSpec& spec) {
   GM_ASSIGN_OR_RETURN(const ProcessEnd end, RunToEnd(spec));
   if (end.Succeeded()) return end.outputs[0] + end.outputs[1];
   if (end.cause == ProcessEnd::Cause::kTimeLimit)
@@ -52,6 +51,18 @@ std::string ForOlderPtxas(const std::string& ptx, const std::string& version) {
   return text;
 }
 
+// The registers and spills of each kernel, from what `ptxas --verbose` prints.
+std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log) {
+  std::map<std::string, KernelStatistics> kernels;
+  for (absl::string_view report : absl::StrSplit(log, "Compiling entry function")) {
+    const std::string name = Find("^ '([^']+)'", report);
+    if (name.empty()) continue;
+    kernels[name].registers = FindNumber("Used ([0-9]+) registers", report);
+    kernels[name].spill_bytes = FindNumber("([0-9]+) bytes spill stores", report);
+  }
+  return kernels;
+}
+
 }  // namespace
 
 absl::StatusOr<fs::path> FindPtxas() {
@@ -74,8 +85,9 @@ absl::StatusOr<std::string> PtxasVersion() {
   // One that hangs is not asked again for each generation.
   static absl::Status hang;
   GM_RETURN_IF_ERROR(hang);
+  GM_ASSIGN_OR_RETURN(const fs::path ptxas, FindPtxas());
   const absl::StatusOr<std::string> output =
-      RunPtxas({.command = {"--version"}, .timeout_s = kQueryTimeoutSeconds});
+      RunPtxas({.command = {ptxas, "--version"}, .timeout_s = kQueryTimeoutSeconds});
   if (absl::IsDeadlineExceeded(output.status())) hang = output.status();
   GM_RETURN_IF_ERROR(output.status());
   return Find("V([0-9][0-9.]*)", *output);
@@ -88,19 +100,15 @@ absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view targ
   const fs::path folder = kept ? kept->folder : dir.path();
   const fs::path input = folder / "kernels.ptx";
   const fs::path output = folder / "kernels.cubin";
-  const std::vector<std::string> arguments = {
-      "--gpu-name", std::string(target), "--verbose", input, "-o", output};
-  if (kept) {
-    std::vector<std::string> words = command;
-    if (words.empty()) {
-      GM_ASSIGN_OR_RETURN(words.emplace_back(), FindPtxas());
-    }
-    words.insert(words.end(), arguments.begin(), arguments.end());
-    kept->Note(words);
+  std::vector<std::string> words = command;
+  if (words.empty()) {
+    GM_ASSIGN_OR_RETURN(words.emplace_back(), FindPtxas());
   }
+  words.insert(words.end(), {"--gpu-name", std::string(target), "--verbose", input, "-o", output});
+  if (kept) kept->Note(words);
   const auto assemble = [&](const std::string& text) -> absl::StatusOr<std::string> {
     GM_RETURN_IF_ERROR(WriteFileAtomically(input, text));
-    return RunPtxas({.command = arguments, .outputs = {kPtxasLog, kPtxasLog}}, command);
+    return RunPtxas({.command = words, .outputs = {kPtxasLog, kPtxasLog}});
   };
   absl::StatusOr<std::string> log = assemble(ptx);
   const std::string newest =
@@ -114,17 +122,6 @@ absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view targ
   }
   GM_ASSIGN_OR_RETURN(std::string bytes, ReadFile(output));
   return Cubin{std::move(bytes), ReadPtxasLog(*log)};
-}
-
-std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log) {
-  std::map<std::string, KernelStatistics> kernels;
-  for (absl::string_view report : absl::StrSplit(log, "Compiling entry function")) {
-    const std::string name = Find("^ '([^']+)'", report);
-    if (name.empty()) continue;
-    kernels[name].registers = FindNumber("Used ([0-9]+) registers", report);
-    kernels[name].spill_bytes = FindNumber("([0-9]+) bytes spill stores", report);
-  }
-  return kernels;
 }
 
 }  // namespace gridmark::codegen

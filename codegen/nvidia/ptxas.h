@@ -14,9 +14,6 @@
 
 namespace gridmark::codegen {
 
-// The log has some 400 bytes for each kernel.
-inline constexpr OutputLimit kPtxasLog = {.head_bytes = 16 << 20};
-
 // What errors call the PTX that was given as text.
 inline constexpr char kPtxName[] = "<PTX>";
 
@@ -35,8 +32,5 @@ struct Cubin {
 absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view target,
                                   const std::vector<std::string>& command = {},
                                   const std::optional<KeptRuns>& kept = {});
-
-// The registers and spills of each kernel, from what `ptxas --verbose` prints.
-std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log);
 
 }  // namespace gridmark::codegen

@@ -112,6 +112,13 @@ absl::StatusOr<CodeBisection::Harms> CodeBisection::Compare(size_t base, size_t 
     GM_ASSIGN_OR_RETURN(CodeSide side, open_(i));
     sides_[i] = std::move(side);
   }
+  // These two need no disassembly.
+  if (metric_ == "failures" || metric_ == "compile_time") {
+    Harms harms = HarmsIn(DiffCode({.compilations = sides_[base].compilations},
+                                   {.compilations = sides_[next].compilations}),
+                          sides_[base]);
+    if (!harms.empty()) return harms;
+  }
   const CodeDiff diff = DiffCode(sides_[base], sides_[next]);
   Harms harms = HarmsIn(diff, sides_[base]);
   if (!harms.empty()) return harms;

@@ -12,14 +12,13 @@ namespace {
 constexpr auto kRight = Table::Align::kRight;
 
 // A program has many kernels that hardly matter, and its regroupings show those of one side.
+// `result` must have `lost_ns`.
 bool IsMinorTraced(const CaseComparison& result, const Comparison& comparison) {
   constexpr double kMinorShare = 0.001;
   const auto is_small_for = [&](const ProgramComparison& program) {
-    return program.id != result.id && std::abs(*result.lost_ns) < kMinorShare * program.gpu_ns[0];
+    return std::abs(*result.lost_ns) < kMinorShare * program.gpu_ns[0];
   };
-  if (!result.lost_ns ||
-      std::ranges::count(comparison.programs, result.id, &ProgramComparison::id) > 0)
-    return false;
+  if (std::ranges::count(comparison.programs, result.id, &ProgramComparison::id) > 0) return false;
   return result.verdict > Verdict::kUnsure ||
          (result.verdict == Verdict::kUnsure &&
           std::ranges::all_of(comparison.programs, is_small_for));

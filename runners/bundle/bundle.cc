@@ -124,7 +124,7 @@ absl::Status VerifyInside(const fs::path& root, const fs::path& relative) {
   return absl::OkStatus();
 }
 
-absl::Status VerifyInputFiles(const fs::path& root, const Case& subject) {
+absl::Status VerifyInputFiles(const fs::path& root, const Case& subject, bool is_first_run) {
   const InputData& input = subject.run->input;
   if (input.kind == InputKind::kFiles && input.files.empty()) {
     return BadInput("'", input.name, "' has no files");
@@ -133,7 +133,7 @@ absl::Status VerifyInputFiles(const fs::path& root, const Case& subject) {
   for (const std::string& file : input.expected) GM_RETURN_IF_ERROR(VerifyInside(root, file));
   if (IsPythonCase(subject)) return absl::OkStatus();
   for (const Buffer& buffer : subject.generation->program->executable.buffers) {
-    if (!IsNpy(buffer.file)) continue;
+    if (!is_first_run || !IsNpy(buffer.file)) continue;
     GM_RETURN_IF_ERROR(
         ReadNpyFor(root / subject.generation->directory / buffer.file, buffer).status());
   }
@@ -155,9 +155,12 @@ absl::Status VerifyFiles(const Bundle& bundle) {
       }
     }
   }
+  std::set<const BundleGeneration*> seen;  // The runs of a generation share its arrays.
   for (const Case& subject : CasesOf(bundle)) {
     if (!subject.generation->program || subject.generation->program->compile_only) continue;
-    GM_RETURN_IF_ERROR(WithContext(subject.run->name, VerifyInputFiles(root, subject)));
+    const bool is_first_run = seen.insert(subject.generation).second;
+    GM_RETURN_IF_ERROR(
+        WithContext(subject.run->name, VerifyInputFiles(root, subject, is_first_run)));
   }
   return absl::OkStatus();
 }

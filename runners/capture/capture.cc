@@ -43,19 +43,11 @@ void from_json(const Json& json, RecordedLaunch& launch) {  // NOLINT(readabilit
   json.at("files").get_to(launch.files);
 }
 
-std::set<fs::path> EntriesOf(const fs::path& folder) {
-  std::set<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error))
-    entries.insert(it->path());
-  return entries;
-}
-
 // The text of the earlier capture in the folder, or nothing if that is new or empty.
 absl::StatusOr<std::string> EarlierCapture(const fs::path& folder) {
   if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_directory(folder, ignored))
     return BadInput(folder.string(), " is not a folder");
-  if (EntriesOf(folder).empty()) return "";
+  if (PathsIn(folder).empty()) return "";
   std::string text = ReadFile(folder / kCapturedSuite).value_or("");
   if (text.starts_with(kCaptureHeading)) return text;
   return BadInput(folder.string(), " is not empty, and not an earlier capture; name a new folder");
@@ -78,7 +70,7 @@ absl::StatusOr<ProcessEnd> RunHooked(const CaptureSettings& settings, const fs::
 
 absl::StatusOr<std::vector<RecordedLaunch>> ReadRecordedLaunches(const fs::path& work) {
   std::vector<RecordedLaunch> launches;
-  for (const fs::path& path : EntriesOf(work / "launches")) {
+  for (const fs::path& path : PathsIn(work / "launches")) {
     GM_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
     GM_ASSIGN_OR_RETURN(const Json json, ParseJson(text));
     GM_ASSIGN_OR_RETURN(launches.emplace_back(), FromJson<RecordedLaunch>(json));
@@ -125,7 +117,7 @@ absl::Status WriteCapture(const std::vector<RecordedLaunch>& launches, const fs:
   }
   GM_RETURN_IF_ERROR(WriteFileAtomically(folder / kCapturedSuite, CapturedSuiteText(launches)));
   for (const char* kind : {"kernels", "data"}) {
-    for (const fs::path& path : EntriesOf(folder / kind)) {
+    for (const fs::path& path : PathsIn(folder / kind)) {
       const std::string file = kind / path.filename();
       std::error_code ignored;
       if (!files.contains(file) && path.has_extension() && absl::StrContains(earlier, file))
@@ -151,7 +143,7 @@ absl::StatusOr<Capture> CaptureKernels(const CaptureSettings& settings) {
   GM_ASSIGN_OR_RETURN(const auto launches, ReadRecordedLaunches(work));
   if (!launches.empty()) GM_RETURN_IF_ERROR(WriteCapture(launches, work, settings.folder, earlier));
   for (const RecordedLaunch& launch : launches) capture.models.push_back(launch.model);
-  for (const fs::path& path : EntriesOf(work / "notes")) {
+  for (const fs::path& path : PathsIn(work / "notes")) {
     GM_ASSIGN_OR_RETURN(capture.notes.emplace_back(), ReadFile(path));
   }
   std::ranges::sort(capture.notes);

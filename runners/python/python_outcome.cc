@@ -9,7 +9,6 @@ static void Fields(F& f, PythonOutcome& v) {
   f.Optional("wrong", v.wrong);
   f.Optional("check", v.check);
   f.Optional("error_norms", v.error_norms);
-  f.Optional("notes", v.notes);
   f.Optional("flops", v.flops);
   f.Optional("bytes", v.bytes);
   f.Optional("precision", v.precision);
@@ -19,7 +18,6 @@ GM_DEFINE_JSON(PythonOutcome)
 void PythonOutcome::AddTo(Record& record) const {
   record.check = check;
   record.error_norms = error_norms;
-  record.notes = notes;
   record.verified = wrong.empty() && check && check->unchecked.empty();
   if (wrong.empty()) return;
   record.status = RecordStatus::kWrongResult;

@@ -22,7 +22,6 @@ struct PythonOutcome {
   // Absent if it was only loaded.
   std::optional<CheckSummary> check;
   std::optional<ErrorNorms> error_norms;
-  std::vector<std::string> notes;
   // As in Program. Zero if the function does not say.
   int64_t flops = 0;
   int64_t bytes = 0;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
 #include "absl/strings/str_split.h"
 #include "runners/python/python_outcome.h"
@@ -153,10 +152,7 @@ absl::Status PythonProcess::ExplainEnd() {
   processes_on_gpu -= std::exchange(holds_gpu_, false);
   const absl::StatusOr<ProcessEnd> end = process->Wait();
   if (!end.ok()) return absl::InternalError(end.status().message());
-  if (end->signal == 0)
-    return absl::InternalError(absl::StrCat("Python exited with code ", end->exit_code));
-  return absl::InternalError(
-      absl::StrCat("Python was killed by signal ", end->signal, " (", strsignal(end->signal), ")"));
+  return absl::InternalError("Python " + DescribeEnd(*end));
 }
 
 Step PythonProcess::TimedStep(std::string name, int slot) {

@@ -3,7 +3,6 @@
 #include <sys/statvfs.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "absl/strings/str_join.h"
 #include "definitions/trace_details.h"
@@ -177,12 +176,6 @@ void NoteEnd(TraceResult& result) {
 }
 
 }  // namespace
-
-std::string DescribeEnd(const ProcessEnd& end) {
-  if (end.cause == ProcessEnd::Cause::kTimeLimit) return "was stopped at its time limit";
-  if (end.signal == 0) return absl::StrCat("exited with code ", end.exit_code);
-  return absl::StrCat("was killed by signal ", end.signal, " (", strsignal(end.signal), ")");
-}
 
 absl::StatusOr<TraceResult> TraceProgram(ProcessSpec spec, const TraceSettings& given,
                                          RunProgram run) {

@@ -46,7 +46,4 @@ absl::StatusOr<TraceResult> TraceProgram(ProcessSpec spec, const TraceSettings& 
 absl::StatusOr<TraceResult> ImportRocprof(const std::filesystem::path& path,
                                           const TraceSettings& settings);
 
-// "exited with code 3", "was killed by signal 11 (Segmentation fault)"
-std::string DescribeEnd(const ProcessEnd& end);
-
 }  // namespace gridmark

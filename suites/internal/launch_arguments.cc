@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "definitions/parameter_layout.h"
 #include "support/spelling.h"
 #include "support/table_reader.h"
 
@@ -21,7 +22,6 @@ using Sizes = std::vector<int64_t>;
 // CUDA passes at most 32,764 bytes to a kernel, so no list of pointers is longer.
 constexpr size_t kMaxLaunchArguments = 4096;
 constexpr double kMaxArgumentBytes = 0x1p50;  // What the runner takes.
-constexpr int kAddressBytes = 8;
 // Small enough that products and long sums of such integers do not overflow.
 constexpr double kLargestDefaultInteger = 100;
 // The limit of cuTensorMapEncodeTiled.
@@ -164,7 +164,7 @@ class ArgumentParser {
       DeclaredArgument& member = launch_.arguments.back();
       if (member.descriptor) return item.Error("a struct cannot hold a TMA descriptor");
       const int bytes =
-          member.kind == DeclaredArgument::Kind::kScalar ? ByteWidth(member.type) : kAddressBytes;
+          member.kind == DeclaredArgument::Kind::kScalar ? ByteWidth(member.type) : kPointerBytes;
       member.member_offset = (end + bytes - 1) / bytes * bytes;
       end = *member.member_offset + bytes;
     }

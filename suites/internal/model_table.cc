@@ -13,25 +13,6 @@ namespace gridmark::internal {
 namespace {
 
 using Values = std::vector<int64_t>;
-using Axes = std::vector<Values>;
-
-double PointCount(const Axes& axes) {
-  double count = 1;
-  for (const Values& values : axes) count *= static_cast<double>(values.size());
-  return count;
-}
-
-// The last axis varies fastest.
-absl::Status ForEachPoint(const Axes& axes, const std::function<absl::Status(Point&)>& visit) {
-  Point point(axes.size());
-  for (size_t index = 0, count = static_cast<size_t>(PointCount(axes)); index < count; ++index) {
-    for (size_t axis = axes.size(), rest = index; axis-- > 0; rest /= axes[axis].size()) {
-      point[axis] = axes[axis][rest % axes[axis].size()];
-    }
-    GM_RETURN_IF_ERROR(visit(point));
-  }
-  return absl::OkStatus();
-}
 
 // FILE or SCOPE=FILE, as IREE's own --parameters takes it. A folder's name may have "=" too.
 absl::StatusOr<ParameterFile> ParseParameterFile(const Node& item) {

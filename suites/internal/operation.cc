@@ -50,4 +50,21 @@ std::vector<std::string> OperationNames() {
   return names;
 }
 
+double PointCount(const Axes& axes) {
+  double count = 1;
+  for (const auto& values : axes) count *= static_cast<double>(values.size());
+  return count;
+}
+
+absl::Status ForEachPoint(const Axes& axes, const std::function<absl::Status(Point&)>& visit) {
+  Point point(axes.size());
+  for (size_t index = 0, count = static_cast<size_t>(PointCount(axes)); index < count; ++index) {
+    for (size_t axis = axes.size(), rest = index; axis-- > 0; rest /= axes[axis].size()) {
+      point[axis] = axes[axis][rest % axes[axis].size()];
+    }
+    GM_RETURN_IF_ERROR(visit(point));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace gridmark::internal

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,11 @@ inline constexpr int64_t kMaxDimension = INT32_MAX;
 
 // One value per axis.
 using Point = std::vector<int64_t>;
+using Axes = std::vector<std::vector<int64_t>>;
+
+// The product of the axes. The last one varies fastest.
+double PointCount(const Axes& axes);
+absl::Status ForEachPoint(const Axes& axes, const std::function<absl::Status(Point&)>& visit);
 
 struct Field {
   enum class Kind { kSize, kPadding, kFlag, kType, kFloatType, kOutType, kLayout };

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "suites/internal/operation.h"
 #include "suites/internal/problem_folder.h"
 #include "support/hash.h"
 
@@ -117,26 +119,24 @@ class PythonFamily {
   absl::Status BuildGrid(const Node& grid) {
     if (grid.kind != Node::Kind::kTable)
       return grid.Error("'params' must be a table or a list of tables, not ", grid.Describe());
-    double count = 1;
+    Axes places;  // In the lists of values.
     for (const Node& axis : grid.children) {
       GM_RETURN_IF_ERROR(CheckName(axis, axis.key));
       if (axis.Items().empty()) return axis.Error("'", axis.key, "' must not be an empty list");
-      count *= static_cast<double>(axis.Items().size());
+      auto& own = places.emplace_back(axis.Items().size());
+      std::iota(own.begin(), own.end(), 0);
     }
-    GM_RETURN_IF_ERROR(Reserve(count));
-    for (size_t index = 0; index < static_cast<size_t>(count); ++index) {
+    GM_RETURN_IF_ERROR(Reserve(PointCount(places)));
+    return ForEachPoint(places, [&](const Point& point) -> absl::Status {
       Params params;
-      for (size_t axis = grid.children.size(), rest = index; axis-- > 0;) {
-        const absl::Span<const Node> values = grid.children[axis].Items();
-        params[grid.children[axis].key] = JsonOfNode(values[rest % values.size()]);
-        rest /= values.size();
-      }
+      for (size_t i = 0; i < point.size(); ++i)
+        params[grid.children[i].key] = JsonOfNode(grid.children[i].Items()[point[i]]);
       GM_ASSIGN_OR_RETURN(const bool is_excluded, IsExcluded(params));
-      if (is_excluded) continue;
+      if (is_excluded) return absl::OkStatus();
       python_.params = params;
       Add(table_.key + LabelOf(params), params.empty() ? "" : DumpJson(python_.params));
-    }
-    return absl::OkStatus();
+      return absl::OkStatus();
+    });
   }
 
   // A rule leaves out the points that have one of its values for each of its keys.

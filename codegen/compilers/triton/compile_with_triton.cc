@@ -1,6 +1,7 @@
 // The kind `triton`. The files in scripts/ do what needs Triton itself.
 #include "codegen/compilers/external/external_job.h"
 #include "definitions/kernel_model.h"
+#include "definitions/parameter_layout.h"
 #include "definitions/target_table.h"
 #include "support/file.h"
 #include "support/json.h"
@@ -81,7 +82,7 @@ absl::Status AddTritonKernel(const Json& kernel, ExternalJob& job) {
   std::vector<Buffer>& buffers = job.executable().buffers;
   for (const int64_t bytes : kernel["scratch_bytes"]) {
     if (bytes == 0) {
-      launch.arguments.push_back({.scalar = Scalar{.bytes = 8}});
+      launch.arguments.push_back({.scalar = Scalar{.bytes = kPointerBytes}});
       continue;
     }
     launch.arguments.push_back({.buffer = static_cast<int>(buffers.size())});

@@ -206,7 +206,7 @@ class Arguments:
             "descriptor" if "desc" in kind.lower() else re.sub("fn$", "", kind.lower())
             for kind in compiled.src.signature.values()
         ]
-        if [k.replace("*i1", "*i8") if k == "*i1" else k for k in given] != [
+        if ["*i8" if k == "*i1" else k for k in given] != [
             "*i8" if k == "*i1" else k for k in wanted
         ]:
             raise RefusedError(f"it takes ({', '.join(wanted)}), and is given ({', '.join(given)})")
