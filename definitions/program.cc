@@ -84,6 +84,7 @@ static void Fields(F& f, Launch& v) {
   f.Optional("setup", v.setup);
   f.Optional("cluster", v.cluster, 1);
   f.Optional("sources", v.sources);
+  f.Optional("starts_early", v.starts_early);
 }
 GM_DEFINE_JSON(Launch)
 

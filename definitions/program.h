@@ -113,6 +113,9 @@ struct Launch {
   int cluster = 1;  // As the kernel itself declares. A persistent grid stays a multiple of it.
   // The model's operations that were fused into it, each as "node (Operator)" or "line (op)".
   std::vector<std::string> sources = {};
+  // It may start before the launch before it has ended, as the kernel itself waits for that one.
+  // This is CUDA's programmatic dependent launch. A runner may also launch it as any other.
+  bool starts_early = false;
 };
 GM_DECLARE_JSON(Launch);
 

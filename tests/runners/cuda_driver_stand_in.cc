@@ -140,14 +140,23 @@ EXPORT(cuModuleGetFunction, stand_in::CpuKernel* function, void*, const char* na
 }
 
 // A twin takes three pointers.
-EXPORT(cuLaunchKernel, stand_in::CpuKernel kernel, unsigned blocks, unsigned, unsigned, unsigned,
-       unsigned, unsigned, unsigned, void*, void*** parameters, void**) {
+static int LaunchTwin(stand_in::CpuKernel kernel, unsigned blocks, void*** parameters) {
   if (kernel == nullptr) return CUDA_SUCCESS;
   std::vector<void*> arguments(kernel == CountMegahertz ? 1 : 3);
   for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = *parameters[i];
   return Submit([=] {
     for (unsigned block = 0; block < blocks; ++block) kernel(arguments.data(), block, nullptr);
   });
+}
+
+EXPORT(cuLaunchKernel, stand_in::CpuKernel kernel, unsigned blocks, unsigned, unsigned, unsigned,
+       unsigned, unsigned, unsigned, void*, void*** parameters, void**) {
+  return LaunchTwin(kernel, blocks, parameters);
+}
+
+EXPORT(cuLaunchKernelEx, const CUlaunchConfig* config, stand_in::CpuKernel kernel,
+       void*** parameters, void**) {
+  return LaunchTwin(kernel, config->gridDimX, parameters);
 }
 
 EXPORT(cuEventCreate, Clock::time_point** event, unsigned) {

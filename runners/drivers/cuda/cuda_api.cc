@@ -80,6 +80,7 @@ absl::StatusOr<CudaApi> Open() {
   GM_BIND(library, api.context_retain, cuDevicePrimaryCtxRetain, "");
   GM_BIND(library, api.context_set, cuCtxSetCurrent, "");
   GM_BIND(library, api.function_set_attribute, cuFuncSetAttribute, "");
+  GM_BIND(library, api.launch_with_attributes, cuLaunchKernelEx, "");
   GM_BIND(library, api.encode_tensor_map, cuTensorMapEncodeTiled, "");
   GM_BIND(library, api.encode_im2col_map, cuTensorMapEncodeIm2col, "");
   library.Bind(api.profiler_start, "cuProfilerStart");

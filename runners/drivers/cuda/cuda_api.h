@@ -18,6 +18,7 @@ struct CudaApi : GpuApi {
   ApiCall<GpuHandle, CUfunction_attribute, int> function_set_attribute;
   GM_API_CALL(cuTensorMapEncodeTiled) encode_tensor_map;
   GM_API_CALL(cuTensorMapEncodeIm2col) encode_im2col_map;
+  ApiCall<const CUlaunchConfig*, GpuHandle, void**, void**> launch_with_attributes;
   ApiCall<> profiler_start;
   ApiCall<> profiler_stop;
 };

@@ -18,6 +18,8 @@ namespace {
 // The cache does not evict strictly by age, so reading its size once might leave some lines.
 constexpr int64_t kFlushPerCacheSize = 2;
 constexpr int64_t kFlushBytesPerBlock = kFlushThreads * kFlushBytesPerThread;
+// Graphs can hold programmatic dependencies since CUDA 12.3.
+constexpr int kEarlyStartsInGraphs = 12030;
 
 class CudaDriver : public GpuDriver {
  public:
@@ -156,6 +158,26 @@ class CudaDriver : public GpuDriver {
                                       static_cast<int>(shared_bytes))));
     }
     return PackCudaArguments(api_, launch, executable, buffers);
+  }
+
+  absl::Status EnqueueLaunch(const PreparedLaunch& launch) override {
+    if (!launch.starts_early || version_ < kEarlyStartsInGraphs)
+      return GpuDriver::EnqueueLaunch(launch);
+    CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+    early.value.programmaticStreamSerializationAllowed = 1;
+    const auto size = [](int64_t count) { return static_cast<unsigned>(count); };
+    const CUlaunchConfig config = {.gridDimX = size(launch.grid[0]),
+                                   .gridDimY = size(launch.grid[1]),
+                                   .gridDimZ = size(launch.grid[2]),
+                                   .blockDimX = size(launch.block[0]),
+                                   .blockDimY = size(launch.block[1]),
+                                   .blockDimZ = size(launch.block[2]),
+                                   .sharedMemBytes = size(launch.shared_bytes),
+                                   .hStream = static_cast<CUstream>(stream.handle),
+                                   .attrs = &early,
+                                   .numAttrs = 1};
+    return api_.launch_with_attributes(&config, launch.function, launch.arguments.parameters,
+                                       launch.arguments.extra);
   }
 
   const CudaApi& api_;

@@ -31,6 +31,7 @@ absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> t
   std::ranges::sort(trace, {}, &TracedKernel::start_ns);
   std::vector<Sample> samples;
   uint64_t first_start = 0;
+  uint64_t last_end = 0;
   for (TracedKernel& kernel : trace) {
     GM_RETURN_IF_ERROR(CheckTimestamps(kernel));
     if (kernel.name == kGateKernel) {
@@ -39,7 +40,11 @@ absl::StatusOr<std::vector<Sample>> SamplesFromTrace(std::vector<TracedKernel> t
       Sample& sample = samples.back();
       if (sample.parts.empty()) first_start = kernel.start_ns;
       sample.span_ns = std::max(sample.span_ns, Elapsed(first_start, kernel.end_ns));
-      sample.parts.push_back({std::move(kernel.name), Elapsed(kernel.start_ns, kernel.end_ns)});
+      // A kernel that starts early only waits until the one before it has ended.
+      const uint64_t start =
+          last_end <= kernel.end_ns ? std::max(kernel.start_ns, last_end) : kernel.start_ns;
+      sample.parts.push_back({std::move(kernel.name), Elapsed(start, kernel.end_ns)});
+      last_end = kernel.end_ns;
     }
   }
   if (std::ssize(samples) != expected) {

@@ -111,16 +111,19 @@ absl::StatusOr<Work> GpuDriver::Load(const Executable& executable,
       const int clusters = std::max(device.hardware.multiprocessors / launch.cluster, 1);
       grid[0] = std::min<int64_t>(grid[0], clusters * launch.cluster);
     }
-    work.push_back({launch.kernel, [this, module, function, grid, block = launch.block,
-                                    shared = launch.shared_bytes, arguments = *std::move(packed)] {
-                      return stream.api.launch(function, grid[0], grid[1], grid[2], block[0],
-                                               block[1], block[2], shared, stream.handle,
-                                               arguments.parameters, arguments.extra);
-                    }});
+    const PreparedLaunch prepared{
+        function, grid, launch.block, launch.shared_bytes, *std::move(packed), launch.starts_early};
+    work.push_back({launch.kernel, [this, module, prepared] { return EnqueueLaunch(prepared); }});
     work.back().is_kernel = true;
     work.back().from_ptx = loaded.from_ptx;
   }
   return work;
+}
+
+absl::Status GpuDriver::EnqueueLaunch(const PreparedLaunch& launch) {
+  const auto& [function, grid, block, shared_bytes, arguments, starts_early] = launch;
+  return stream.api.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                           shared_bytes, stream.handle, arguments.parameters, arguments.extra);
 }
 
 absl::StatusOr<Work> GpuDriver::Fuse(const Work& work) {

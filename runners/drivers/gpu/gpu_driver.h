@@ -17,6 +17,15 @@ struct PackedArguments {
   void** extra = nullptr;
 };
 
+struct PreparedLaunch {
+  GpuHandle function;
+  std::array<int64_t, 3> grid;
+  std::array<int, 3> block;
+  int64_t shared_bytes;
+  PackedArguments arguments;
+  bool starts_early;  // As in Launch.
+};
+
 class GpuDriver : public Driver {
  public:
   GpuDriver(const GpuDriver&) = delete;
@@ -66,6 +75,8 @@ class GpuDriver : public Driver {
   virtual absl::StatusOr<PackedArguments> PrepareLaunch(
       GpuHandle function, const Launch& launch, const Executable& executable,
       absl::Span<const DeviceAddress> buffers) = 0;
+
+  virtual absl::Status EnqueueLaunch(const PreparedLaunch& launch);
 
   const HostDevice device;
   GpuStream stream;
