@@ -28,6 +28,7 @@ gridmark_library(codegen_mlir
     emit/approximate.cc
     emit/copy_op.cc
     emit/emit_clear.cc
+    emit/emit_depthwise.cc
     emit/emit_explicit_loops.cc
     emit/emit_loop_nest.cc
     emit/emit_pack.cc
@@ -53,9 +54,11 @@ gridmark_library(codegen_mlir
     graph/match_matmul.cc
     graph/matrix_view.cc
     graph/nest.cc
+    graph/new_steps.cc
     graph/parallel_loops.cc
     graph/print_graph.cc
     graph/sources.cc
+    graph/term.cc
     graph/verify_graph.cc
     import/adapt_foreign.cc
     import/adapt_iree.cc
@@ -64,6 +67,7 @@ gridmark_library(codegen_mlir
     import/build_conv.cc
     import/build_matmul.cc
     import/build_rows.cc
+    import/build_serving.cc
     import/drop_encodings.cc
     import/drop_host_ops.cc
     import/function_builder.cc
@@ -96,7 +100,9 @@ gridmark_library(codegen_mlir
     lower/pass_plugins.cc
     nvidia/mma_sync_math.cc
     nvidia/nvidia_vendor.cc
+    nvidia/quantized_matmul.cc
     nvidia/stream_k.cc
+    nvidia/thin_convolution.cc
     nvidia/tma.cc
     nvidia/warp_roles.cc
     nvidia/wgmma.cc
@@ -109,15 +115,24 @@ gridmark_library(codegen_mlir
     passes/lower_explicit_loops.cc
     passes/normalize_signature.cc
     passes/registry.cc
+    plan/attention_planner.cc
     plan/form_groups.cc
     plan/match_attention.cc
+    plan/match_lookup.cc
+    plan/match_quantized.cc
+    plan/match_update.cc
     plan/match_windows.cc
     plan/matrix_planner.cc
     plan/merge_nests.cc
     plan/plan.cc
+    plan/plan_builder.cc
     plan/plan_program.cc
     plan/print_plan.cc
+    plan/reshape_product.cc
+    plan/schedule_depthwise.cc
     plan/schedule_rows.cc
+    plan/schedule_thin.cc
+    plan/share_launches.cc
     plan/signature.cc
     plan/tuning_key.cc
     plan/unused_options.cc
@@ -133,6 +148,10 @@ gridmark_library(codegen_mlir
     simplify/choose_layouts.cc
     simplify/fold_copies.cc
     simplify/fold_padding.cc
+    simplify/hoist_scales.cc
+    simplify/inline_masks.cc
+    simplify/merge_pieces.cc
+    simplify/merge_projections.cc
     simplify/remove_dead_nodes.cc
     simplify/rename_versions.cc
     split/match_operation.cc
@@ -170,6 +189,7 @@ gridmark_library(codegen_tools
     lower/llc.cc
     lower/older_llvm.cc
     lower/stage_relay.cc
+    nvidia/attention_schedules.cc
     nvidia/nvidia_schedules.cc
     nvidia/ptxas.cc
     nvidia/wgmma_geometry.cc

@@ -15,7 +15,8 @@ Hardware::Hardware(const TargetSpec& row, const CpuLevel& level)
       processor(IsCpu() ? level.name : row.Processor()),
       features(row.llvm_features),
       vector_bytes(level.vector_bytes),
-      vector_registers(level.vector_registers) {}
+      vector_registers(level.vector_registers),
+      compute_capability(row.compute_capability) {}
 
 const Hardware* FindHardware(absl::string_view target, absl::string_view cpu_level,
                              const DeviceLimits& limits) {

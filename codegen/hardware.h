@@ -11,6 +11,13 @@ struct Hardware : GpuFeatures {
   explicit Hardware(const TargetSpec& row, const CpuLevel& level = {});
 
   bool IsCpu() const { return backend == Backend::kCpu; }
+  // Whether it has mma.sync in Ampere's shapes, for operands of 16 bits such as `type`.
+  bool HasMmaSync(ElementType type) const {
+    return matrix_generation == MatrixGeneration::kAmpere && ByteWidth(type) == 2;
+  }
+  // Both came with compute capability 9.0 (PTX ISA, "barrier.cluster" and "griddepcontrol").
+  bool HasClusters() const { return compute_capability >= 90; }
+  bool OverlapsLaunches() const { return compute_capability >= 90; }
 
   std::string target;
   Backend backend;
@@ -18,6 +25,7 @@ struct Hardware : GpuFeatures {
   std::string features;
   int vector_bytes;  // This and the next are zero for a GPU.
   int vector_registers;
+  int compute_capability;  // Zero unless it is NVIDIA's.
 };
 
 // `cpu_level` picks among the levels of the target "cpu", and `limits` replace a GPU's figures.

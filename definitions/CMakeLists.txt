@@ -20,6 +20,7 @@ gridmark_library(definitions
     record.cc
     record_reader.cc
     record_writer.cc
+    serving.cc
     shape_work.cc
     target_names.cc
     target_table.cc

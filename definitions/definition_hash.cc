@@ -2,6 +2,7 @@
 
 #include "definitions/kernel_model.h"
 #include "definitions/onnx_file.h"
+#include "definitions/serving.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/json.h"
@@ -35,7 +36,7 @@ absl::StatusOr<std::string> HashParameters(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<std::string> DefinitionHash(const GenerationConfig& generation) {
-  Json model = ShapeJson(generation.model->source);
+  Json model = OperationJson(*generation.model);
   if (const auto* file = std::get_if<ModelFile>(&generation.model->source)) {
     GM_ASSIGN_OR_RETURN(const std::string content,
                         IsOnnxFile(file->path) ? ReadOnnxFile(file->path) : ReadFile(file->path));

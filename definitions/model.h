@@ -147,6 +147,8 @@ auto VisitShape(const ModelSource& source, Visitor visit) {
 // A generated operation as {"matmul": {...}}, or null for any other source.
 Json ShapeJson(const ModelSource& source);
 
+struct ServingOperation;  // In serving.h.
+
 struct Model {
   std::string id;
   std::string import_id;
@@ -154,6 +156,8 @@ struct Model {
   std::string family;  // The name of the suite's table that declares it.
   std::vector<std::string> tags;
   ModelSource source;
+  // Set, with an empty `source`, for a generated operation that ModelSource has no place for.
+  std::shared_ptr<const ServingOperation> serving = nullptr;
 };
 
 }  // namespace gridmark

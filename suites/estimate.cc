@@ -25,7 +25,7 @@ absl::StatusOr<Work> WorkOfKernel(const KernelModel& kernel) {
       work.bytes += buffer.ByteSize() * (buffer.role == BufferRole::kInOut ? 2 : 1);
   }
   if (kernel.reference != nullptr && kernel.flops == 0)
-    work = ShapeWork(kernel.reference->source, std::nullopt).value_or(work);
+    work = OperationWork(*kernel.reference, std::nullopt).value_or(work);
   if (kernel.bytes > 0) work.bytes = kernel.bytes;
   return work;
 }
@@ -56,7 +56,7 @@ class Estimator {
  private:
   absl::StatusOr<Work> WorkOf(const GenerationConfig& generation) {
     const Model& model = *generation.model;
-    if (auto work = ShapeWork(model.source, generation.compile->options.precision)) return *work;
+    if (auto work = OperationWork(model, generation.compile->options.precision)) return *work;
     if (!std::holds_alternative<ModelFile>(model.source)) {
       return BadInput("the model is a placeholder");
     }

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "definitions/device_plans.h"
 #include "definitions/kernel_model.h"
+#include "definitions/serving.h"
 #include "support/json.h"
 #include "support/outline.h"
 #include "support/shell.h"
@@ -22,7 +23,7 @@ Json ModelJson(const Suite& suite, const Model& model) {
                {"id", model.id},
                {"import_id", model.import_id},
                {"declared_at", Place(suite.models.at(model.family).table)}};
-  if (const Json shape = ShapeJson(model.source); !shape.is_null()) {
+  if (const Json shape = OperationJson(model); !shape.is_null()) {
     json.update(shape);
   } else if (const auto* file = std::get_if<ModelFile>(&model.source)) {
     json.update({{"file", file->path}, {"entry", file->entry}, {"dims", file->dims}});

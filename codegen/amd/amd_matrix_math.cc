@@ -79,11 +79,11 @@ class AmdMatrixMath : public WarpMath {
   }
 
   Values LoadLeft(const SharedTile& a, int k) override {
-    return LoadOperands(a, warp_.row + left_line_, warp_.rows, k);
+    return LoadFragments(a, warp_.row + left_line_, warp_.rows, k);
   }
 
   void MultiplyLeft(ArrayRef<Value> left, const SharedTile& b, int k, Values& sums) override {
-    const Values right = LoadOperands(b, warp_.col + right_line_, warp_.cols, k);
+    const Values right = LoadFragments(b, warp_.col + right_line_, warp_.cols, k);
     const int parts = depth() / instruction_.k;
     const int col_blocks = warp_.cols / kSide;
     for (int part = 0; part < parts; ++part) {
@@ -179,7 +179,7 @@ class AmdMatrixMath : public WarpMath {
 
   // A lane loads whole chunks, and feeds them to as many instructions as they fill. These are the
   // operands of the successive ones, for every 16 lines in turn.
-  Values LoadOperands(const SharedTile& tile, const Index& line, int lines, int k) {
+  Values LoadFragments(const SharedTile& tile, const Index& line, int lines, int k) {
     const int words_each = instruction_.ElementsPerLane() * width_ / kWordBytes;
     Values operands;
     for (int i = 0; i < lines; i += kSide) {

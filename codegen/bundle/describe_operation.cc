@@ -1,6 +1,7 @@
 #include "codegen/bundle/describe_operation.h"
 
 #include "definitions/onnx_file.h"
+#include "definitions/serving.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/json.h"
@@ -45,7 +46,7 @@ absl::Status DescribeOperation(const GenerationConfig& generation, Compilation& 
   const CompileConfig& config = *generation.compile;
   if (!config.only_dispatch.empty() || std::holds_alternative<MatmulShape>(source))
     return absl::OkStatus();
-  Json operation = ShapeJson(source);
+  Json operation = OperationJson(*generation.model);
   if (const auto* file = std::get_if<ModelFile>(&source); file && IsOnnxFile(file->path)) {
     GM_ASSIGN_OR_RETURN(operation["onnx"], DescribeOnnx(file->path, compilation));
   }

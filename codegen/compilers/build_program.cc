@@ -195,6 +195,14 @@ class ProgramBuilder {
     const ModelWork work = MeasureWork(model_, model.simplified, arithmetic_);
     program_.flops = work.flops;
     program_.bytes = work.bytes;
+    program_.notes = model.notes;
+    const std::vector<Buffer>& buffers = program_.executable.buffers;
+    for (const Buffer& buffer : buffers) {
+      if (!buffer.copy_of) continue;
+      program_.bytes -= buffer.ByteSize();
+      program_.notes.push_back(absl::StrCat(buffer.name, " is ", buffers[*buffer.copy_of].name,
+                                            " updated in place, so no copy of it is timed"));
+    }
     program_.precision = work.precision;
     program_.baseline = FindBaseline(model.simplified, arithmetic_);
     const auto* shape = std::get_if<MatmulShape>(&model_.source);
@@ -205,7 +213,6 @@ class ProgramBuilder {
                            /*bias=*/2};
     }
     program_.repeat_count = config_.options.repeat_count;
-    program_.notes = model.notes;
     if (vendor_.hardware().IsCpu()) program_.cpu_level = std::string(vendor_.hardware().processor);
     return std::move(result_);
   }

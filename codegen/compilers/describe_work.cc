@@ -50,7 +50,7 @@ ModelWork MeasureWork(const Model& model, const Graph& graph, const Arithmetic& 
   if (!by_precision.empty()) {
     work.precision = llvm::max_element(by_precision, llvm::less_second())->first;
   }
-  if (const std::optional<Work> least = ShapeWork(model.source, arithmetic.precision))
+  if (const std::optional<Work> least = OperationWork(model, arithmetic.precision))
     return {least->flops, least->bytes, work.precision};
   for (auto [index, buffer] : llvm::enumerate(graph.buffers)) {
     if (buffer.role == BufferRole::kScratch) continue;
@@ -64,7 +64,8 @@ ModelWork MeasureWork(const Model& model, const Graph& graph, const Arithmetic& 
 std::optional<MatmulBaseline> FindBaseline(const Graph& graph, const Arithmetic& arithmetic) {
   if (IsWholeModel(graph)) return std::nullopt;
   const std::vector<Group> groups = FormGroups(graph, [](ElementType) { return false; });
-  const auto matmul = groups.size() == 1 ? MatchMatmul(groups[0].nest) : std::nullopt;
+  const auto matmul =
+      groups.size() == 1 && !groups[0].unpacking ? MatchMatmul(groups[0].nest) : std::nullopt;
   if (!matmul) return std::nullopt;
   const Nest& nest = groups[0].nest;
   const Step& product = nest.steps[0];

@@ -29,6 +29,14 @@ constexpr GraphStep kGraphSteps[] = {
     {"fold-padding", FoldPadding},
     {"remove-dead-nodes-again", RemoveDeadNodes},
     {"choose-input-ranges", ChooseInputRanges},
+    // These come after it, so that the inputs do not depend on them.
+    {"inline-masks", InlineMasks},
+    {"hoist-scales", HoistScales},
+    {"merge-pieces", MergePieces},
+    // It counts the readers of each product.
+    {"remove-replaced-nodes", RemoveDeadNodes},
+    {"merge-projections", MergeProjections},
+    {"remove-merged-nodes", RemoveDeadNodes},
 };
 
 void AdaptInterface(Graph& graph, const FrontEndOptions& options) {

@@ -81,7 +81,7 @@ class CpuMatmulEmitter {
     const int panel = registers_.cols();
     Index whole_panels = 0;  // The columns that are copied as vectors.
     const MatrixView& b = matmul_.b;
-    if (b.rows.IsContiguous() && b.bounds.empty()) {
+    if (b.rows.IsContiguous() && b.bounds.empty() && !b.lookup) {
       whole_panels = cols_ / panel * panel;
       const auto type = mlir::VectorType::get(panel, k_.TypeOf(k_.buffer(b.buffer).type));
       k_.For(0, depth, 1, [&](Index k) {

@@ -46,17 +46,17 @@ Number Divide(Kernel& k, const Number& x, const Number& y, Value divisor) {
   return x * scale * reciprocal;
 }
 
-// The two formulas below have an absolute error of about 2^-22. Below this they give way to the
+// The two formulas below have an absolute error of about 2^-20. Below this they give way to the
 // tangent at 0, so that the relative error stays under 2^-14 on both sides.
 constexpr double kNearZero = 0.01;
 
-// Abramowitz and Stegun's formula 7.1.26.
+// 1 - 2^(a * p(a)), where p is a minimax fit on [0, 4] for the error of the whole. Beyond that it
+// goes on falling, so nothing need be clamped.
 Number Erf(Kernel& k, const Number& x) {
   const Number a = Abs(x);
-  const Number t = Reciprocal(k, MulAdd(a, 0.3275911, 1));
-  const Number factor =
-      t * Polynomial(t, {-0.254829592, 0.284496736, -1.421413741, 1.453152027, -1.061405429});
-  const Number far = CopySign(MulAdd(factor, Exp2(k, x * -log2e * x), 1), x);
+  const Number power =
+      a * Polynomial(a, {-1.62788901, -0.918509363, -0.148665632, 0.029590045, -0.00294415861});
+  const Number far = CopySign(1 - Exp2(k, power), x);
   const Number near = x * (2 * std::numbers::inv_sqrtpi);
   return Select(a < kNearZero, near, far);
 }

@@ -105,9 +105,11 @@ Value CopyScalar(Kernel& kernel, Value scalar) {
 Value LoadPadded(Kernel& k, const MatrixView& view, const Position& at, Type type) {
   const Value inside = IsInside(k, view, at);
   const Value element =
-      k.LoadElements(view.buffer, type, k.Select(inside, OffsetOf(view, at), 0), 1)[0];
-  return inside ? k.Select(inside, element, Convert(k.builder(), CopyScalar(k, view.padding), type))
-                : element;
+      k.LoadElements(view.buffer, type, k.Select(inside, Locate(k, view, at), 0), 1)[0];
+  if (!inside) return element;
+  return k.Select(
+      inside, element,
+      view.padding ? Convert(k.builder(), CopyScalar(k, view.padding), type) : k.Zero(type));
 }
 
 }  // namespace gridmark::codegen

@@ -6,6 +6,7 @@
 namespace gridmark::codegen {
 
 void EmitClear(Kernel& kernel, const ClearDispatch& clear);
+void EmitDepthwise(Kernel& kernel, const DepthwiseDispatch& conv);
 void EmitExplicitLoops(Kernel& kernel, const LoopNestDispatch& dispatch);
 void EmitLoopNest(Kernel& kernel, const LoopNestDispatch& dispatch);
 void EmitRows(Kernel& kernel, const RowsDispatch& rows);

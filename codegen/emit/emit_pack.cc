@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "codegen/emit/copy_op.h"
 #include "codegen/emit/emit_dispatch.h"
 #include "codegen/plan/tile_geometry.h"
@@ -12,7 +14,7 @@ void EmitPack(Kernel& k, const PackDispatch& pack) {
   const int width = kChunkBytes / ByteWidth(type);
   const int64_t chunks = pack.destination.cols.size() / width;
   const bool transposes = source.rows.stride() == 1 && source.cols.stride() != 1;
-  const int64_t adjacent = transposes ? 4 : chunks;
+  const int64_t adjacent = transposes ? std::gcd(chunks, 4) : chunks;
   const int64_t length = source.cols.size();
 
   const int64_t extents[] = {source.batch.size(), chunks / adjacent, source.rows.size(), adjacent};

@@ -1,5 +1,9 @@
+#include <numbers>
+
 #include "codegen/emit/emit_dispatch.h"
 #include "codegen/emit/epilogue.h"
+#include "codegen/emit/gpu_ops.h"
+#include "codegen/emit/online_softmax.h"
 #include "codegen/internal/types.h"
 
 namespace gridmark::codegen {
@@ -8,33 +12,87 @@ namespace {
 // Up to this many parts are loaded before the first is added.
 constexpr int kPartsInFlight = 32;
 
+// The parts are added in a fixed order, so the result is the same in every run.
+class PartAdder {
+ public:
+  PartAdder(Kernel& kernel, const SplitSumDispatch& sum, const Position& at, int width)
+      : k_(kernel),
+        b_(kernel.builder()),
+        sum_(sum),
+        type_(kernel.TypeOf(kernel.buffer(sum.partials.buffer).type)),
+        at_(at),
+        width_(width) {}
+
+  Values Sum() {
+    return ForEachPart(Values(width_, k_.Zero(type_)), [&](const Index& part, Values& sums) {
+      for (auto [total, term] : llvm::zip_equal(sums, Load(sum_.partials, part, at_.col, width_)))
+        total = Add(b_, total, term);
+    });
+  }
+
+  // Each part's results and sum are relative to its own maximum.
+  Values SumOfSoftmaxes() {
+    const SoftmaxParts& softmax = *sum_.softmax;
+    const Value lowest = k_.F32(std::numeric_limits<float>::lowest());
+    const Value maximum = ForEachPart({lowest}, [&](const Index& part, Values& largest) {
+      largest[0] =
+          arith::MaxNumFOp::create(b_, largest[0], Load(softmax.statistics, part, 0, 2)[0]);
+    })[0];
+    Values totals =
+        ForEachPart(Values(width_ + 1, k_.F32(0)), [&](const Index& part, Values& sums) {
+          const Values statistics = Load(softmax.statistics, part, 0, 2);
+          const Value weight = k_.gpu().Exp2(
+              b_, arith::MulFOp::create(b_, arith::SubFOp::create(b_, statistics[0], maximum),
+                                        k_.F32(softmax.scale * std::numbers::log2e)));
+          Values terms = Load(sum_.partials, part, at_.col, width_);
+          terms.push_back(statistics[1]);
+          for (auto [total, term] : llvm::zip_equal(sums, terms))
+            total = MultiplyAdd(b_, term, weight, total);
+        });
+    const Value divisor = totals.pop_back_val();
+    DivideByWeights(k_, divisor, softmax.zeroes_nans, totals);
+    return totals;
+  }
+
+ private:
+  Values Load(const MatrixView& view, const Index& part, const Index& col, int count) {
+    return k_.LoadRun(k_.BufferPointer(view.buffer), type_,
+                      OffsetOf(view, {at_.batch * sum_.parts + part, at_.row, col}), count);
+  }
+
+  Values ForEachPart(Values state, function_ref<void(const Index&, Values&)> visit) {
+    const int whole = sum_.parts / kPartsInFlight * kPartsInFlight;
+    if (whole > 0) {
+      state = k_.For(0, whole, kPartsInFlight, state, [&](Index first, ValueRange carried) {
+        Values next = carried;
+        for (int i = 0; i < kPartsInFlight; ++i) visit(first + i, next);
+        return next;
+      });
+    }
+    for (int part = whole; part < sum_.parts; ++part) visit(part, state);
+    return state;
+  }
+
+  Kernel& k_;
+  Builder& b_;
+  const SplitSumDispatch& sum_;
+  const Type type_;
+  const Position at_;
+  const int width_;
+};
+
 }  // namespace
 
-// The parts are added in a fixed order, so the result is the same in every run.
 void EmitSplitSum(Kernel& k, const SplitSumDispatch& sum) {
-  const MatrixView output = sum.epilogue.ViewOf(*sum.epilogue.nest.Stores().front());
-  const Type type = k.TypeOf(k.buffer(sum.partials.buffer).type);
-  const int width = output.cols.size() % 4 == 0 ? 4 : 1;
-  int unrolled = std::min(sum.parts, kPartsInFlight);
-  while (sum.parts % unrolled != 0) --unrolled;
-
-  const int64_t extents[] = {output.batch.size(), output.rows.size(), output.cols.size() / width};
+  const Nest& nest = sum.epilogue.nest;
+  const auto& [batch, rows, cols] = sum.epilogue.loops;
+  const int width = nest.Extent(cols) % 4 == 0 ? 4 : 1;
+  const int64_t extents[] = {nest.Extent(batch), nest.Extent(rows), nest.Extent(cols) / width};
   k.ParallelFor(extents, sum.parts * width, [&](ArrayRef<Index> point) {
     const Position at{point[0], point[1], point[2] * width};
-    const Values zeros(width, k.Zero(type));
-    const Values totals =
-        k.For(0, sum.parts, unrolled, zeros, [&](Index first, ValueRange carried) {
-          Values sums = carried;
-          for (int i = 0; i < unrolled; ++i) {
-            const Index offset =
-                OffsetOf(sum.partials, {at.batch * sum.parts + first + i, at.row, at.col});
-            const Values part =
-                k.LoadRun(k.BufferPointer(sum.partials.buffer), type, offset, width);
-            for (int j = 0; j < width; ++j) sums[j] = Add(k.builder(), sums[j], part[j]);
-          }
-          return sums;
-        });
-    EpilogueEmitter(k, sum.epilogue, 1, 1).Store(at, totals);
+    PartAdder adder(k, sum, at, width);
+    EpilogueEmitter(k, sum.epilogue, 1, 1)
+        .Store(at, sum.softmax ? adder.SumOfSoftmaxes() : adder.Sum());
   });
 }
 

@@ -48,7 +48,11 @@ void EpilogueEmitter::Store(const Position& at, ArrayRef<Value> sums) {
   const size_t lanes = sums.size() / run.size();
   for (auto [i, evaluator] : llvm::enumerate(run)) {
     evaluator.SetSums(epilogue_.step, sums.slice(i * lanes, lanes));
-    evaluator.StoreResults(epilogue_.step, k_.And(HasRow(at.row), HasCol(at.col + i * lanes)));
+    Value is_stored = k_.And(HasRow(at.row), HasCol(at.col + i * lanes));
+    if (epilogue_.chosen_item)
+      is_stored =
+          k_.And(is_stored, k_.IsWithin(evaluator.EntryOf(*epilogue_.chosen_item) - at.batch, 1));
+    evaluator.StoreResults(epilogue_.step, is_stored);
   }
 }
 

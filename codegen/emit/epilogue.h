@@ -4,7 +4,7 @@
 
 namespace gridmark::codegen {
 
-// Turns a matmul's sums into its output. Sums come in runs of 1, 2 or 4 consecutive columns that
+// Turns a matmul's sums into its output. Sums come in runs of 1, 2, 4 or 8 consecutive columns that
 // start at a multiple of their length.
 class EpilogueEmitter {
  public:

@@ -23,21 +23,49 @@ Index Evaluator::OffsetOf(const Linear& position, int lane) {
   return offset;
 }
 
+Index Evaluator::Locate(const Access& access, int lane) {
+  const Index offset = OffsetOf(access.at, lane);
+  if (!access.lookup) return offset;
+  const auto& [table, at, stride, count] = *access.lookup;
+  return offset + LookUp(k_, table, OffsetOf(at, lane), count) * stride;
+}
+
+Axis Evaluator::LaneAxis(const Linear& position) const {
+  return MakeAxis(nest_, point_.coordinates[point_.lane_coordinate].loops, position);
+}
+
 std::optional<int64_t> Evaluator::LaneStride(const Linear& position) const {
   if (point_.lanes == 1) return 0;
-  const Axis axis = MakeAxis(nest_, point_.coordinates[point_.lane_coordinate].loops, position);
+  const Axis axis = LaneAxis(position);
   if (!axis.IsEven() && axis.parts.back().size % point_.lanes != 0) return std::nullopt;
   return axis.stride();
 }
 
-// How many lanes one aligned access can serve.
-int Evaluator::VectorWidth(const Access& access) const {
+// More than one where a few neighbouring lanes take their codes from each of successive bytes.
+int Evaluator::LanesPerElement(const Access& access) const {
+  if (LaneStride(access.at) || !access.bounds.empty() || access.lookup) return 1;
+  const Axis axis = LaneAxis(access.at);
+  const Axis::Part codes = axis.parts.back();
+  const Axis::Part bytes = axis.parts.end()[-2];
+  const bool is_shared = codes.stride == 0 && bytes.stride == 1 && point_.lanes % codes.size == 0 &&
+                         bytes.size * codes.size % point_.lanes == 0;
+  return is_shared ? codes.size : 1;
+}
+
+// How many elements one aligned access can serve.
+int Evaluator::VectorWidth(const Access& access, int lanes_per_element) const {
   const auto spares_lanes = [&](const Bound& bound) { return LaneStride(bound.position) == 0; };
-  if (LaneStride(access.at) != 1 || !llvm::all_of(access.bounds, spares_lanes)) return 1;
-  int64_t width = std::gcd(point_.lanes, access.at.offset);
+  if (!point_.has_vectors || (lanes_per_element == 1 && LaneStride(access.at) != 1) ||
+      !llvm::all_of(access.bounds, spares_lanes) ||
+      (access.lookup && LaneStride(access.lookup->at) != 0)) {
+    return 1;
+  }
+  int64_t width = std::gcd(point_.lanes / lanes_per_element, access.at.offset);
+  if (access.lookup) width = std::gcd(width, access.lookup->stride);
   for (auto [i, coordinate] : llvm::enumerate(point_.coordinates)) {
     Axis axis = MakeAxis(nest_, coordinate.loops, access.at);
-    if (std::cmp_equal(i, point_.lane_coordinate)) axis.parts.pop_back();
+    if (std::cmp_equal(i, point_.lane_coordinate))
+      axis.parts.pop_back_n(lanes_per_element > 1 ? 2 : 1);
     for (const Axis::Part& part : axis.parts) width = std::gcd(width, part.stride);
   }
   return width;
@@ -55,13 +83,15 @@ Values Evaluator::Preload(const Access& access) {
   for (const auto& [loaded, values] : loads_) {
     if (*loaded == access) return values;
   }
-  const int width = VectorWidth(access);
-  const bool is_broadcast = access.bounds.empty() && LaneStride(access.at) == 0;
+  const int sharing = LanesPerElement(access);
+  const int width = VectorWidth(access, sharing);
+  const bool is_broadcast = access.bounds.empty() && !access.lookup && LaneStride(access.at) == 0;
   const Type type = k_.TypeOf(k_.buffer(access.buffer).type);
   Values values;
-  for (int lane = 0; lane < (is_broadcast ? 1 : point_.lanes); lane += width) {
-    const Index offset = k_.Select(IsInside(access, lane), OffsetOf(access.at, lane), 0);
-    values.append(k_.LoadElements(access.buffer, type, offset, width));
+  for (int lane = 0; lane < (is_broadcast ? 1 : point_.lanes); lane += width * sharing) {
+    const Index offset = k_.Select(IsInside(access, lane), Locate(access, lane), 0);
+    for (const Value element : k_.LoadElements(access.buffer, type, offset, width))
+      values.append(sharing, element);
   }
   values.resize(point_.lanes, Value(values[0]));
   return loads_.emplace_back(&access, values).second;
@@ -82,6 +112,17 @@ Values Evaluator::OperandValues(int step, const Operand& operand, Type type) {
       access.bounds.empty() ? nullptr : Convert(k_.builder(), CopyScalar(k_, access.padding), type);
   const int width = VectorWidth(access);
   Values values;
+  // Pairs of 16-bit elements share a register, and so can share a selection.
+  if (padding && width > 1 && mlir::matchPattern(access.padding, mlir::m_PosZeroFloat()) &&
+      loaded[0].getType().isFloat(16)) {
+    for (int lane = 0; lane < point_.lanes; lane += width) {
+      const Value run = k_.Pack(ArrayRef(loaded).slice(lane, width));
+      for (const Value element :
+           k_.Unpack(k_.Select(IsInside(access, lane), run, k_.Zero(run.getType()))))
+        values.push_back(Convert(k_.builder(), element, type));
+    }
+    return values;
+  }
   Value inside;
   for (int lane = 0; lane < point_.lanes; ++lane) {
     if (lane % width == 0) inside = IsInside(access, lane);

@@ -23,6 +23,7 @@ struct Point {
   SmallVector<Coordinate, 3> coordinates;
   int lanes = 1;
   int lane_coordinate = 0;
+  bool has_vectors = true;  // Otherwise each lane makes its own loads and stores.
 };
 
 // Every list of values has one for each lane. An evaluator must not be used outside the region in
@@ -47,6 +48,11 @@ class Evaluator {
   // Likewise, from sums that lack the initial value and may be wider than the result.
   void SetSums(int step, ArrayRef<Value> sums);
 
+  // At the first lane.
+  Index EntryOf(const Lookup& lookup) {
+    return LookUp(k_, lookup.table, OffsetOf(lookup.at, 0), lookup.count);
+  }
+
   // In the buffer's type. Padding is not applied yet.
   Values Preload(const Access& access);
   void Store(const Access& access, ArrayRef<Value> values, Value condition = nullptr);
@@ -57,7 +63,10 @@ class Evaluator {
  private:
   Index OffsetOf(const Linear& position, int lane);
   std::optional<int64_t> LaneStride(const Linear& position) const;
-  int VectorWidth(const Access& access) const;
+  Index Locate(const Access& access, int lane);
+  Axis LaneAxis(const Linear& position) const;
+  int LanesPerElement(const Access& access) const;
+  int VectorWidth(const Access& access, int lanes_per_element = 1) const;
   Value IsInside(const Access& access, int lane);
   Values OperandValues(int step, const Operand& operand, Type type);
   void Compute(int step, Operation* op);

@@ -40,8 +40,18 @@ class FmaMath : public TileMath {
   }
 
   void Multiply(const SharedTile& a, const SharedTile& b, int k, Values& sums) override {
-    const Values left = Load(a, rows_, k);
-    const Values right = Load(b, cols_, k);
+    MultiplyOperands(LoadOperands(a, b, k), sums);
+  }
+
+  Values LoadOperands(const SharedTile& a, const SharedTile& b, int k) override {
+    Values operands = Load(a, rows_, k);
+    operands.append(Load(b, cols_, k));
+    return operands;
+  }
+
+  void MultiplyOperands(ArrayRef<Value> operands, Values& sums) override {
+    const ArrayRef<Value> left = operands.take_front(rows_.count * kDepth);
+    const ArrayRef<Value> right = operands.drop_front(left.size());
     for (int d = 0; d < kDepth; ++d) {
       for (auto [n, sum] : llvm::enumerate(sums)) {
         sum = MultiplyAdd(k_.builder(), left[n / cols_.count * kDepth + d],

@@ -42,8 +42,21 @@ class GpuOps {
   // Waits until at most `pending` of this thread's committed groups are unfinished.
   virtual void WaitForCopies(Kernel& /*kernel*/, int /*pending*/) const {}
 
+  // Only with Hardware::OverlapsLaunches. The wait returns a condition that always holds, which no
+  // compiler can know.
+  virtual Value AwaitEarlierLaunch(Kernel& /*kernel*/) const { return nullptr; }
+
+  // Only with Hardware::HasClusters. A barrier of all blocks, which may also order their memory.
+  virtual void MeetCluster(Kernel& /*kernel*/, bool /*orders_memory*/) const {}
+  // The i32 at this place in the shared memory of the cluster's block `rank`.
+  virtual Value LoadFromCluster(Kernel& /*kernel*/, Value /*place*/, const Index& /*rank*/) const {
+    return nullptr;
+  }
+
   // ShuffleWord for a scalar of any type.
   Value Shuffle(Kernel& kernel, Value value, int mask) const;
+  // A scalar with each i32 of its bits replaced.
+  static Value MapWords(Kernel& kernel, Value value, function_ref<Value(Value)> replace);
 
  protected:
   static Value CallUnary(Builder& b, llvm::StringRef intrinsic, Value x);

@@ -52,7 +52,28 @@ Kernel::Kernel(ModuleOp module, const std::string& name, const Vendor& vendor, c
   builder_.setInsertionPointToStart(function_.addEntryBlock(builder_));
 }
 
+// A load of an input counts as constant to LLVM and to ptxas, so either may move it above the wait.
+// Neither moves a load above a branch that it cannot decide.
+void Kernel::AwaitInputs() {
+  if (!launch_.starts_early) return;
+  auto branch =
+      scf::IfOp::create(builder_, gpu().AwaitEarlierLaunch(*this), /*withElseRegion=*/false);
+  builder_.setInsertionPointToStart(branch.thenBlock());
+}
+
+void Kernel::AddPart(function_ref<void()> part) {
+  const int64_t first = block_in_part_ ? launch_.grid[0] : 0;
+  block_in_part_ = Wrap(gpu().BlockId(builder_)) - first;
+  // Only the part can tell its size.
+  auto blocks = arith::ConstantOp::create(builder_, builder_.getZeroAttr(index_type_));
+  If(arith::CmpIOp::create(builder_, arith::CmpIPredicate::ult, AsValue(*block_in_part_), blocks),
+     part);
+  blocks.setValueAttr(builder_.getIntegerAttr(index_type_, launch_.grid[0]));
+  launch_.grid[0] += first;
+}
+
 Launch Kernel::Finish() {
+  builder_.setInsertionPointToEnd(&function_.front());
   LLVM::ReturnOp::create(builder_, ValueRange());
   if (is_cpu_) {
     function_.setArgAttr(kScratch, "llvm.noalias", builder_.getUnitAttr());
@@ -180,7 +201,8 @@ void Kernel::ParallelFor(ArrayRef<int64_t> extents, int64_t cost,
   const int64_t points = llvm::product_of(extents, int64_t{1});
   // Smaller blocks spread little work over more multiprocessors.
   int threads = kThreadsPerBlock;
-  while (threads > 64 && points < threads * vendor_.hardware().multiprocessors) threads /= 2;
+  while (!block_in_part_ && threads > 64 && points < threads * vendor_.hardware().multiprocessors)
+    threads /= 2;
   launch_.block[0] = threads;
   launch_.grid[0] = CeilDiv(points, threads);
   const Index first = BlockId() * threads;
@@ -215,6 +237,7 @@ void Kernel::ParallelForOnCpu(ArrayRef<int64_t> extents, int64_t cost,
 Index Kernel::ThreadId() { return Wrap(gpu().ThreadId(builder_)); }
 
 Index Kernel::BlockId() {
+  if (block_in_part_) return *block_in_part_;
   return Wrap(is_cpu_ ? function_.getArgument(kBlock) : gpu().BlockId(builder_));
 }
 
@@ -358,6 +381,26 @@ Index OffsetOf(const MatrixIndex& index, const Position& position) {
   const Index matrix = OffsetOf(index.batch, position.batch) + index.offset;
   const Index row = matrix + OffsetOf(index.rows, position.row);
   return row + OffsetOf(index.cols, position.col);
+}
+
+Index LookUp(Kernel& k, int table, const Index& entry, int64_t count) {
+  Builder& b = k.builder();
+  const Type type =
+      b.getIntegerType(std::max(8 * ByteWidth(k.buffer(table).type), count > INT32_MAX ? 64 : 32));
+  const auto number = [&](int64_t value) { return Index(value).Materialize(b, type); };
+  const Value raw =
+      k.LoadElements(table, type, Min(entry, k.buffer(table).ElementCount() - 1), 1)[0];
+  const Value is_negative = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, raw, number(0));
+  const Value wrapped = k.Select(is_negative, Add(b, raw, number(count)), raw);
+  return k.Wrap(
+      arith::MinSIOp::create(b, arith::MaxSIOp::create(b, wrapped, number(0)), number(count - 1)));
+}
+
+Index Locate(Kernel& kernel, const MatrixView& view, const Position& position) {
+  const Index offset = OffsetOf(view, position);
+  if (!view.lookup) return offset;
+  const auto& [table, at, stride, count] = *view.lookup;
+  return offset + LookUp(kernel, table, OffsetOf(at, position), count) * stride;
 }
 
 Value IsInside(Kernel& kernel, const MatrixView& view, const Position& position) {

@@ -34,6 +34,12 @@ class Kernel {
   void ApproximateIfNarrow(const Nest& nest);
   bool approximates() const { return approximates_; }
 
+  // All that is emitted later, up to the end of the current region, follows the launch before. If
+  // this launch starts early, it must come before any use of a buffer.
+  void AwaitInputs();
+  // Gives what `part` emits the next range of the launch's blocks, which it sees as a whole grid.
+  void AddPart(function_ref<void()> part);
+
   // Ends the body and returns the launch.
   Launch Finish();
 
@@ -101,6 +107,7 @@ class Kernel {
   LLVM::LLVMFuncOp function_;
   Launch launch_;
   std::map<int, Value> pointers_;
+  std::optional<Index> block_in_part_;
 };
 
 // A position in a batch of matrices.
@@ -112,6 +119,11 @@ struct Position {
 
 Index OffsetOf(const Axis& axis, const Index& position);
 Index OffsetOf(const MatrixIndex& index, const Position& position);
+
+// A table's entry as a Lookup takes it, from 0 to below `count`. `entry` may lie outside the table.
+Index LookUp(Kernel& kernel, int table, const Index& entry, int64_t count);
+// OffsetOf, with the view's lookup.
+Index Locate(Kernel& kernel, const MatrixView& view, const Position& position);
 
 // Whether all of the view's bounds hold.
 Value IsInside(Kernel& kernel, const MatrixView& view, const Position& position);

@@ -4,34 +4,37 @@
 
 #include "codegen/emit/evaluator.h"
 #include "codegen/emit/gpu_ops.h"
+#include "codegen/emit/work_tile.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/internal/types.h"
 
 namespace gridmark::codegen {
-namespace {
-
-// The keys and values of this many bytes stay in the L2 cache while their queries are worked on.
-constexpr int64_t kCachedBytes = 16 << 20;
-
-}  // namespace
-
-int64_t CountQueryTiles(const AttentionDispatch& attention) {
-  return attention.problem.batch * CeilDiv(attention.problem.queries, attention.schedule.queries);
-}
 
 QueryTile LocateQueryTile(const AttentionDispatch& attention, const Index& number) {
   const auto& [problem, schedule] = std::tie(attention.problem, attention.schedule);
   const int64_t tiles = CeilDiv(problem.queries, schedule.queries);
   const int64_t steps = CeilDiv(problem.keys, schedule.keys);
-  if (!attention.ahead) return {number / tiles, number % tiles * schedule.queries, steps};
-  // Later queries see more keys, so within a group of heads they go first.
-  int64_t heads = std::clamp<int64_t>(
-      kCachedBytes / (2 * problem.keys * (problem.depth + problem.width)), 1, problem.batch);
-  while (problem.batch % heads != 0) --heads;
-  const SmallVector<Index> at = Delinearize(number, {problem.batch / heads, tiles, heads});
+  if (!problem.ahead) {
+    const SmallVector<Index> at = Delinearize(number, {problem.batch, schedule.splits, tiles});
+    return {at[0], at[0] * schedule.splits + at[1], at[2] * schedule.queries,
+            FirstStepOfPart(at[1], steps, schedule.splits),
+            FirstStepOfPart(at[1] + 1, steps, schedule.splits)};
+  }
+  const int64_t items = ItemsPerGroup(problem);
+  const SmallVector<Index> at = Delinearize(number, {problem.batch / items, tiles, items});
+  const Index batch = at[0] * items + at[2];
   const Index row = (Index(tiles - 1) - at[1]) * schedule.queries;
-  const Index last_key = row + (schedule.queries - 1 + std::min(*attention.ahead, problem.keys));
-  return {at[0] * heads + at[2], row, Min(last_key / schedule.keys + 1, steps)};
+  const Index last_key = row + (schedule.queries - 1 + std::min(*problem.ahead, problem.keys));
+  return {batch, batch, row, 0, Min(last_key / schedule.keys + 1, steps)};
+}
+
+void DivideByWeights(Kernel& k, Value sum, bool zeroes_nans, Values& results) {
+  Builder& b = k.builder();
+  const Value factor = k.gpu().Reciprocal(b, sum);
+  const Value is_defined =
+      zeroes_nans ? arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, sum, k.F32(0)) : Value();
+  for (Value& result : results)
+    result = k.Select(is_defined, arith::MulFOp::create(b, result, factor), k.F32(0));
 }
 
 OnlineSoftmax::OnlineSoftmax(Kernel& kernel, const AttentionDispatch& attention,
@@ -41,6 +44,7 @@ OnlineSoftmax::OnlineSoftmax(Kernel& kernel, const AttentionDispatch& attention,
       attention_(attention),
       layout_(layout),
       batch_(tile.batch),
+      output_batch_(tile.output_batch),
       top_(tile.row + top) {
   kernel.ApproximateIfNarrow(attention.epilogue.nest);
 }
@@ -74,10 +78,10 @@ Values OnlineSoftmax::Score(const Index& first_key, const Values& products) {
 // Only steps that reach past the keys or past the diagonal pay for this.
 Values OnlineSoftmax::Mask(const Index& first_key, const Values& scores) {
   const int64_t keys = attention_.problem.keys;
-  const bool is_causal = attention_.ahead && attention_.scale;
+  const bool is_causal = attention_.problem.ahead && attention_.scale;
   if (!is_causal && keys % attention_.schedule.keys == 0) return scores;
   const auto seen_by = [&](const Index& query) {
-    return is_causal ? Min(query + (std::min(*attention_.ahead, keys) + 1), keys) : keys;
+    return is_causal ? Min(query + (std::min(*attention_.problem.ahead, keys) + 1), keys) : keys;
   };
   const Value reaches_past = k_.Less(seen_by(top_), first_key + attention_.schedule.keys);
   return k_.ReplaceIf(reaches_past, scores, [&] {
@@ -146,12 +150,25 @@ void OnlineSoftmax::Rescale(const Values& factors, Values& results) {
 }
 
 void OnlineSoftmax::Normalize(ValueRange state, Values& results) {
-  Values factors;
-  for (const Value sum : state.drop_front(layout_.slots)) {
-    factors.push_back(
-        k_.gpu().Reciprocal(b_, AcrossRow(sum, [&](Value x, Value y) { return Add(b_, x, y); })));
+  for (int slot = 0; slot < layout_.slots; ++slot) {
+    const Value sum =
+        AcrossRow(state[layout_.slots + slot], [&](Value x, Value y) { return Add(b_, x, y); });
+    if (attention_.parts) {
+      const MatrixView& statistics = attention_.parts->statistics;
+      const Index row = top_ + layout_.row + layout_.RowOf(slot * layout_.run);
+      k_.If(k_.And(k_.IsZero(layout_.col), k_.Less(row, attention_.problem.queries)), [&] {
+        k_.StoreElements(statistics.buffer, {state[slot], sum},
+                         OffsetOf(statistics, {output_batch_, row, 0}));
+      });
+      continue;
+    }
+    for (size_t first = slot * layout_.run; first < results.size();
+         first += layout_.slots * layout_.run) {
+      Values run(ArrayRef(results).slice(first, layout_.run));
+      DivideByWeights(k_, sum, attention_.zeroes_nans, run);
+      llvm::copy(run, &results[first]);
+    }
   }
-  Rescale(factors, results);
 }
 
 }  // namespace gridmark::codegen

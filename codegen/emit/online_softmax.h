@@ -8,12 +8,16 @@ namespace gridmark::codegen {
 
 struct QueryTile {
   Index batch;
-  Index row;    // The first query.
-  Index steps;  // Tiles of keys, of which it sees any.
+  Index output_batch;  // Counts the parts of a split too.
+  Index row;           // The first query.
+  Index first_step;    // A step is a tile of keys. It has at least one, and sees some key of each.
+  Index end_step;
 };
 
-int64_t CountQueryTiles(const AttentionDispatch& attention);
 QueryTile LocateQueryTile(const AttentionDispatch& attention, const Index& number);
+
+// Divides the results of a row by the sum of its weights.
+void DivideByWeights(Kernel& kernel, Value sum, bool zeroes_nans, Values& results);
 
 // For one warp's 16 queries. Its state is each row's maximum so far, then a lane's part of each
 // sum.
@@ -33,6 +37,7 @@ class OnlineSoftmax {
   Values Narrow(Values weights);
 
   void Rescale(const Values& factors, Values& results);
+  // For a part of a split, it stores the state instead.
   void Normalize(ValueRange state, Values& results);
 
  private:
@@ -46,6 +51,7 @@ class OnlineSoftmax {
   const AttentionDispatch& attention_;
   const FragmentLayout layout_;
   const Index batch_;
+  const Index output_batch_;
   const Index top_;
 };
 

@@ -68,7 +68,7 @@ std::pair<Index, Value> TileCopier::Locate(const Tile& tile, const Chunk& chunk)
   }
   Value valid = k_.And(tile.wanted, IsInside(k_, operand_, at));
   if (cols % layout_.depth != 0) valid = k_.And(valid, k_.Less(at.col, cols));
-  return {OffsetOf(operand_, at), valid};
+  return {codegen::Locate(k_, operand_, at), valid};
 }
 
 Value TileCopier::Source(const Index& offset) {
@@ -76,8 +76,10 @@ Value TileCopier::Source(const Index& offset) {
                     offset);
 }
 
-void TileCopier::Start(const Tile& tile, Value to) {
-  for (const Chunk& chunk : chunks_) {
+void TileCopier::Start(const Tile& tile, Value to, int share, int shares) {
+  const auto first_of = [&](int one) { return chunks_.size() * one / shares; };
+  for (const Chunk& chunk :
+       ArrayRef(chunks_).take_front(first_of(share + 1)).drop_front(first_of(share))) {
     const auto [offset, valid] = Locate(tile, chunk);
     k_.If(chunk.exists, [&] {
       k_.gpu().CopyAsync(k_, k_.AdvanceBytes(to, chunk.shared_bytes), Source(offset), valid);

@@ -16,8 +16,9 @@ class TileCopier {
 
   TileCopier(Kernel& kernel, const MatrixView& operand, const TileLayout& layout, int threads);
 
-  // With Hardware::async_copy. The copies join the open group.
-  void Start(const Tile& tile, Value to);
+  // With Hardware::async_copy. The copies join the open group. Only one of several equal shares
+  // of them may be asked for.
+  void Start(const Tile& tile, Value to, int share = 0, int shares = 1);
 
   // Without it, the chunks wait in registers, where they can also be transposed.
   Values Load(const Tile& tile);

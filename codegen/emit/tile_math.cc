@@ -19,12 +19,14 @@ Index SwizzleOf(const TileLayout& layout, const Index& line) {
 
 Index OffsetInTile(const TileLayout& layout, const Index& i, const Index& k, int more_i,
                    int more_k) {
-  if (!layout.k_major) return (k + more_k) * layout.pitch + (i + more_i);
-  if (layout.swizzle_chunks == 1) return (i + more_i) * layout.pitch + (k + more_k);
-  const int within = more_k % (layout.swizzle_chunks * layout.chunk_elements);
-  const Index variable = k ^ SwizzleOf(layout, i);
-  const Index along = variable ^ (SwizzleOf(layout, more_i) ^ within);
-  return i * layout.pitch + along + (more_i * layout.pitch + more_k - within);
+  const auto& [line, along] = layout.k_major ? std::tie(i, k) : std::tie(k, i);
+  const auto [more_lines, more_along] =
+      layout.k_major ? std::pair(more_i, more_k) : std::pair(more_k, more_i);
+  if (layout.swizzle_chunks == 1) return (line + more_lines) * layout.pitch + (along + more_along);
+  const int within = more_along % (layout.swizzle_chunks * layout.chunk_elements);
+  const Index variable = along ^ SwizzleOf(layout, line);
+  const Index swizzled = variable ^ (SwizzleOf(layout, more_lines) ^ within);
+  return line * layout.pitch + swizzled + (more_lines * layout.pitch + more_along - within);
 }
 
 WarpTile::WarpTile(Kernel& kernel, const WarpGrid& grid, int tile_rows, int tile_cols) {

@@ -37,6 +37,11 @@ class TileMath {
 
   virtual Values ZeroAccumulators() = 0;
   virtual void Multiply(const SharedTile& a, const SharedTile& b, int k, Values& accumulators) = 0;
+  // Multiply in two halves, so that the next operands can be on their way. Only with async_copy.
+  virtual Values LoadOperands(const SharedTile& /*a*/, const SharedTile& /*b*/, int /*k*/) {
+    return {};
+  }
+  virtual void MultiplyOperands(ArrayRef<Value> /*operands*/, Values& /*accumulators*/) {}
   virtual void VisitResults(const Values& accumulators, RunVisitor visit) = 0;
 };
 

@@ -64,7 +64,7 @@ void EmitTiledAttention(Kernel& k, const AttentionDispatch& attention,
   const std::unique_ptr<WarpMath> value_math =
       matrix_math(k, problem.type, {k, grid, s.queries, s.width});
   const TiledAttentionBytes bytes(problem, s);
-  k.launch().grid[0] = CountQueryTiles(attention);
+  k.launch().grid[0] = CountQueryTiles(problem, s);
   k.launch().block[0] = warp.threads;
   k.launch().shared_bytes = bytes.total;
 
@@ -73,10 +73,10 @@ void EmitTiledAttention(Kernel& k, const AttentionDispatch& attention,
   Stream values(k, attention.v, bytes.v, bytes.v_offset, warp.threads);
   // Causal tiles differ in their work, which their own order spreads evenly.
   const QueryTile tile = LocateQueryTile(
-      attention,
-      attention.ahead ? k.BlockId() : k.gpu().TileOfBlock(k, CountQueryTiles(attention)));
+      attention, problem.ahead ? k.BlockId() : k.gpu().TileOfBlock(k, CountQueryTiles(problem, s)));
   OnlineSoftmax softmax(k, attention, score_math->layout(), tile, warp.row);
-  queries.Fetch({{tile.batch, tile.row, 0}}, [&] { keys.Fetch({{tile.batch, 0, 0}}, [] {}); });
+  queries.Fetch({{tile.batch, tile.row, 0}},
+                [&] { keys.Fetch({{tile.batch, tile.first_step * s.keys, 0}}, [] {}); });
   SmallVector<Values> held;
   if (bytes.holds_queries) {
     k.gpu().Barrier(k);
@@ -87,37 +87,38 @@ void EmitTiledAttention(Kernel& k, const AttentionDispatch& attention,
   Values initial = softmax.InitialState();
   const size_t state_size = initial.size();
   initial.append(value_math->ZeroAccumulators());
-  const Values last = k.For(0, tile.steps, 1, initial, [&](Index step, ValueRange carried) {
-    Values state = carried.take_front(state_size);
-    Values results = carried.drop_front(state_size);
-    Values weights;
-    k.gpu().Barrier(k);
-    values.Fetch({{tile.batch, 0, step * s.keys}}, [&] {
-      Values products = score_math->ZeroAccumulators();
-      for (int d = 0; d < s.depth; d += score_math->depth()) {
-        const Values left = bytes.holds_queries ? held[d / score_math->depth()]
-                                                : score_math->LoadLeft(queries.tile(), d);
-        score_math->MultiplyLeft(left, keys.tile(), d, products);
-      }
-      ChangeScalars(k, products, [&](Values& scalars) { weights = scalars; });
-      const Values factors = softmax.Weigh(step, weights, state);
-      weights = softmax.Narrow(weights);
-      ChangeScalars(k, results, [&](Values& scalars) { softmax.Rescale(factors, scalars); });
-    });
-    k.gpu().Barrier(k);
-    keys.Fetch({{tile.batch, (step + 1) * s.keys, 0}, k.Less(step + 1, tile.steps)},
-               [&] { value_math->MultiplyFragments(weights, values.tile(), results); });
-    state.append(results);
-    return state;
-  });
+  const Values last =
+      k.For(tile.first_step, tile.end_step, 1, initial, [&](Index step, ValueRange carried) {
+        Values state = carried.take_front(state_size);
+        Values results = carried.drop_front(state_size);
+        Values weights;
+        k.gpu().Barrier(k);
+        values.Fetch({{tile.batch, 0, step * s.keys}}, [&] {
+          Values products = score_math->ZeroAccumulators();
+          for (int d = 0; d < s.depth; d += score_math->depth()) {
+            const Values left = bytes.holds_queries ? held[d / score_math->depth()]
+                                                    : score_math->LoadLeft(queries.tile(), d);
+            score_math->MultiplyLeft(left, keys.tile(), d, products);
+          }
+          ChangeScalars(k, products, [&](Values& scalars) { weights = scalars; });
+          const Values factors = softmax.Weigh(step, weights, state);
+          weights = softmax.Narrow(weights);
+          ChangeScalars(k, results, [&](Values& scalars) { softmax.Rescale(factors, scalars); });
+        });
+        k.gpu().Barrier(k);
+        keys.Fetch({{tile.batch, (step + 1) * s.keys, 0}, k.Less(step + 1, tile.end_step)},
+                   [&] { value_math->MultiplyFragments(weights, values.tile(), results); });
+        state.append(results);
+        return state;
+      });
 
   Values results(ArrayRef(last).drop_front(state_size));
   ChangeScalars(k, results, [&](Values& scalars) {
     softmax.Normalize(ArrayRef(last).take_front(state_size), scalars);
   });
-  EpilogueEmitter epilogue(k, attention.epilogue, s.queries, s.width);
+  EpilogueEmitter epilogue(k, attention.Output(), s.queries, s.width);
   value_math->VisitResults(results, [&](Index row, Index col, ArrayRef<Value> run) {
-    epilogue.Store({tile.batch, tile.row + row, col}, run);
+    epilogue.Store({tile.output_batch, tile.row + row, col}, run);
   });
 }
 

@@ -5,9 +5,13 @@
 #include "codegen/emit/tile_copier.h"
 #include "codegen/emit/vendor.h"
 #include "codegen/emit/work_tile.h"
+#include "codegen/internal/rounding.h"
 
 namespace gridmark::codegen {
 namespace {
+
+// A sum of this many steps hardly notices a few more loads at its end.
+constexpr int kManySteps = 16;
 
 class TiledMatmulEmitter {
  public:
@@ -49,38 +53,72 @@ class TiledMatmulEmitter {
     return k_.AdvanceBytes(shared_, stage * (a_.bytes + b_.bytes));
   }
 
-  // `meanwhile` is emitted after the first multiplication, whose latency then hides it.
-  void MultiplyStage(Value stage, Values& sums, function_ref<void()> meanwhile = nullptr) {
-    const SharedTile a{stage, k_.TypeOf(problem_.type), a_};
-    const SharedTile b{k_.AdvanceBytes(stage, a_.bytes), a.element, b_};
-    for (int k = 0; k < schedule_.tile_k; k += math_.depth()) {
-      math_.Multiply(a, b, k, sums);
-      if (k == 0 && meanwhile) meanwhile();
-    }
+  std::pair<SharedTile, SharedTile> TilesAt(Value stage) {
+    const Type element = k_.TypeOf(problem_.type);
+    return {{stage, element, a_}, {k_.AdvanceBytes(stage, a_.bytes), element, b_}};
   }
 
-  void StartCopies(const Index& step, const Index& stage) {
+  Values LoadOperands(const Index& stage, int k) {
+    const auto [a, b] = TilesAt(StageAt(stage));
+    return math_.LoadOperands(a, b, k);
+  }
+
+  // Steps past the end are never multiplied. To repeat the last one spares each copy a condition.
+  void StartCopies(const Index& step, const Index& stage, int share = 0, int shares = 1) {
+    const bool repeats = CeilDiv(problem_.k, schedule_.tile_k) / schedule_.split_k >= kManySteps;
+    const auto tile_at = [&](const Index& first) {
+      if (!repeats) return TileAt(first, step);
+      return TileCopier::Tile{
+          {work_.batch, first, Min(step, work_.end_step - 1) * schedule_.tile_k}};
+    };
     const Value to = StageAt(stage);
-    a_copier_.Start(TileAt(work_.row, step), to);
-    b_copier_.Start(TileAt(work_.col, step), k_.AdvanceBytes(to, a_.bytes));
-    gpu_.CommitCopies(k_);
+    a_copier_.Start(tile_at(work_.row), to, share, shares);
+    b_copier_.Start(tile_at(work_.col), k_.AdvanceBytes(to, a_.bytes), share, shares);
+    if (share == shares - 1) gpu_.CommitCopies(k_);
   }
 
-  // A ring of stages, all but one of which are being filled while that one is multiplied.
+  void AwaitStage() {
+    gpu_.WaitForCopies(k_, schedule_.stages - 2);
+    gpu_.Barrier(k_);
+  }
+
+  // A ring of stages, all but one of which are being filled while that one is multiplied. The
+  // operands of each multiplication are loaded during the one before. So the barrier comes before a
+  // stage's last multiplication, whose time then hides it and the first loads from the next stage.
   Values EmitAsyncLoop() {
     const int stages = schedule_.stages;
+    const int parts = schedule_.tile_k / math_.depth();
+    const int shares = std::max(parts - 1, 1);
     for (int i = 0; i < stages - 1; ++i) StartCopies(work_.first_step + i, i);
+    AwaitStage();
+    Values initial = LoadOperands(0, 0);
+    const size_t count = initial.size();
+    initial.append(math_.ZeroAccumulators());
+    // The stage that is multiplied, and the one that is filled. To carry them spares a division.
+    initial.append({k_.AsValue(Index(0)), k_.AsValue(Index(stages - 1))});
     const Index steps = work_.end_step - work_.first_step;
-    return k_.For(0, steps, 1, math_.ZeroAccumulators(), [&](Index i, ValueRange carried) {
-      gpu_.WaitForCopies(k_, stages - 2);
-      gpu_.Barrier(k_);
-      Values sums = carried;
-      MultiplyStage(StageAt(i % stages), sums, [&] {
-        const Index ahead = i + (stages - 1);
-        StartCopies(work_.first_step + ahead, ahead % stages);
-      });
-      return sums;
+    const Values last = k_.For(0, steps, 1, initial, [&](Index i, ValueRange carried) {
+      Values operands = carried.take_front(count);
+      Values sums = carried.drop_front(count).drop_back(2);
+      const Index stage = k_.Wrap(carried.drop_back().back());
+      const Index filled = k_.Wrap(carried.back());
+      const Index following = k_.Select(k_.Less(stage, stages - 1), stage + 1, 0);
+      const Index ahead = work_.first_step + i + (stages - 1);
+      for (int part = 0; part < parts; ++part) {
+        Values next;
+        if (part + 1 < parts) next = LoadOperands(stage, (part + 1) * math_.depth());
+        if (part < shares) StartCopies(ahead, filled, part, shares);
+        if (part + 1 == parts) {
+          AwaitStage();
+          next = LoadOperands(following, 0);
+        }
+        math_.MultiplyOperands(std::exchange(operands, next), sums);
+      }
+      operands.append(sums);
+      operands.append({k_.AsValue(following), k_.AsValue(stage)});
+      return operands;
     });
+    return Values(ArrayRef(last).drop_front(count).drop_back(2));
   }
 
   Values LoadChunks(const Index& step) {
@@ -107,7 +145,8 @@ class TiledMatmulEmitter {
           Values next = LoadChunks(step + 1);
           gpu_.KeepOrder(k_);
           Values sums = carried.drop_front(chunks);
-          MultiplyStage(shared_, sums);
+          const auto [a, b] = TilesAt(shared_);
+          for (int k = 0; k < schedule_.tile_k; k += math_.depth()) math_.Multiply(a, b, k, sums);
           next.append(sums);
           return next;
         });

@@ -38,6 +38,10 @@ class Vendor {
   virtual void EmitMatmul(Kernel& kernel, const MatmulDispatch& matmul) const = 0;
   // GPUs only.
   virtual void EmitAttention(Kernel& /*kernel*/, const AttentionDispatch& /*attention*/) const {}
+  // Only with Hardware::HasMmaSync.
+  virtual void EmitThin(Kernel& /*kernel*/, const ThinDispatch& /*conv*/) const {}
+  virtual void EmitQuantized(Kernel& /*kernel*/, const QuantizedDispatch& /*product*/) const {}
+  virtual void EmitPackCodes(Kernel& /*kernel*/, const PackCodesDispatch& /*pack*/) const {}
 
   // The passes that remove the vendor's ops and whatever else the common lowering cannot take.
   virtual std::string LoweringPasses() const = 0;

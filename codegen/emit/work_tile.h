@@ -16,6 +16,9 @@ struct WorkTile {
 
 int64_t CountWorkTiles(const MatmulDispatch& matmul);
 
+// Of `steps` that are shared among `parts`. The first parts have one more than the others.
+Index FirstStepOfPart(const Index& part, int64_t steps, int64_t parts);
+
 // Tiles are numbered down bands of tile rows, so that those which run at the same time share
 // operands in the cache.
 WorkTile LocateWorkTile(const MatmulDispatch& matmul, const Index& number);

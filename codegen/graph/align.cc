@@ -38,6 +38,14 @@ bool Refine(Nest& first, Linear& written, Nest& second, Linear& read) {
   }
 }
 
+// `linear` with a position in `nest` for each of its own loops.
+Linear Substitute(const Linear& linear, ArrayRef<Linear> coordinates, const Nest& nest) {
+  Linear position{linear.offset, SmallVector<int64_t>(nest.loops.size())};
+  for (auto [coordinate, stride] : llvm::zip_equal(coordinates, linear.strides))
+    position.Add(coordinate, stride);
+  return position;
+}
+
 }  // namespace
 
 SmallVector<Digit> DigitsOf(const Nest& nest, const Linear& position, ArrayRef<int> loops) {
@@ -91,6 +99,31 @@ std::optional<SmallVector<Linear>> Decompose(Nest& nest, Linear position, ArrayR
   }
   if (position.offset != 0 || nest.Extent(position) != 1) return std::nullopt;
   return coordinates;
+}
+
+// If the producer is `t[3*i + j] = x[i + 2*j]`, the read `t[3*a + b]` is at i = a and j = b, and
+// the step there is `t[3*a + b] = x[a + 2*b]`.
+std::optional<Step> StepBehind(const Nest& producer, Nest& reader, const Linear& position) {
+  const SmallVector<int> loops = llvm::to_vector(llvm::seq<int>(producer.loops.size()));
+  const std::optional<SmallVector<Linear>> coordinates =
+      Decompose(reader, position, DigitsOf(producer, producer.steps[0].results[0].at, loops));
+  if (!coordinates) return std::nullopt;
+  Nest moved = producer;
+  moved.ForEachLinear([&](Linear& linear) { linear = Substitute(linear, *coordinates, reader); });
+  return moved.steps[0];
+}
+
+bool Relocate(Nest& nest, int buffer, ArrayRef<Digit> digits, const Access& place) {
+  bool is_linear = true;
+  nest.ForEachAccess([&](Access& access) {
+    if (access.buffer != buffer) return;
+    const auto coordinates =
+        access.bounds.empty() ? Decompose(nest, access.at, digits) : std::nullopt;
+    is_linear &= coordinates.has_value();
+    if (coordinates)
+      access = {.buffer = place.buffer, .at = Substitute(place.at, *coordinates, nest)};
+  });
+  return is_linear;
 }
 
 // If the first nest writes `t[i]` with i < 32 and the second reads `t[8*r + c]` with r < 4 and

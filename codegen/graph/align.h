@@ -21,6 +21,14 @@ SmallVector<Digit> DigitsAround(const Digit& middle, int64_t count);
 // from one into the next. Nothing if the coordinates are not linear even then.
 std::optional<SmallVector<Linear>> Decompose(Nest& nest, Linear position, ArrayRef<Digit> digits);
 
+// The step of `producer`, which writes a whole buffer, at the iteration that wrote what `reader`
+// reads there at `position`, and in terms of the reader's loops. Those may be split, as above.
+std::optional<Step> StepBehind(const Nest& producer, Nest& reader, const Linear& position);
+
+// Redirects a nest's accesses to `buffer`, whose dimensions are `digits`, to `place`. That has a
+// stride for each digit. False if one of them is not linear there, which leaves the nest spoilt.
+bool Relocate(Nest& nest, int buffer, ArrayRef<Digit> digits, const Access& place);
+
 // The steps of two nests under one list of loops: the shared ones, then those that only the first
 // had, then those that only the second had. A shared loop is reduced if it was in either.
 struct Joined {

@@ -6,7 +6,6 @@
 #include "codegen/internal/types.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "support/hash.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -199,10 +198,7 @@ class GraphBuilder {
     if (!bytes) return ErrorAt(op, "this constant's values are not in the file");
     const std::string name = absl::StrCat("constant", graph_.buffers.size());
     GM_RETURN_IF_ERROR(AddBuffer(op, op.getResult(), name, BufferRole::kConstant));
-    // Named by content, so that the program and its reference share the file.
-    const std::string file = absl::StrCat("constants/", Sha256Hex(*bytes).substr(0, 16), ".bin");
-    graph_.buffers.back().file = file;
-    facts_.constants[file] = *std::move(bytes);
+    graph_.buffers.back().file = facts_.AddConstant(*std::move(bytes));
     return absl::OkStatus();
   }
 

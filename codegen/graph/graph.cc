@@ -2,8 +2,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "codegen/graph/match_matmul.h"
+#include "support/hash.h"
 
 namespace gridmark::codegen {
+
+std::string GraphFacts::AddConstant(std::string bytes) {
+  std::string file = absl::StrCat("constants/", Sha256Hex(bytes).substr(0, 16), ".bin");
+  constants[file] = std::move(bytes);
+  return file;
+}
 
 int Graph::AddScratch(ElementType type, std::vector<int64_t> shape) {
   buffers.push_back(

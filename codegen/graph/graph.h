@@ -19,6 +19,9 @@ struct View {
 
 // What all versions of a model's graph share.
 struct GraphFacts {
+  // Returns the file's name. It follows from the content, so a program and its reference share it.
+  std::string AddConstant(std::string bytes);
+
   llvm::DenseMap<Value, View> views;
   std::map<std::string, std::string> constants;  // The content of each Buffer::file.
   std::set<int> weights;       // Inputs that stay the same from one use of the model to the next.
@@ -36,6 +39,9 @@ struct Graph {
 
   const View& ViewOf(Value memref) const { return facts->views.at(memref); }
   bool IsScratch(int buffer) const { return buffers[buffer].role == BufferRole::kScratch; }
+  bool IsWeight(int buffer) const {
+    return facts->weights.contains(buffer) || buffers[buffer].role == BufferRole::kConstant;
+  }
   // Whether a result of `nest` overwrites its whole buffer.
   bool Covers(const Nest& nest, const Access& result) const {
     return nest.Extent(result.at) == buffers[result.buffer].ElementCount();
@@ -48,6 +54,9 @@ struct BufferUses {
   SmallVector<int> readers;
   SmallVector<int> writers;
   bool is_indexed = false;  // It is gathered or scattered, so it must stay as it is.
+
+  // Whether neither that node nor a later one writes it.
+  bool IsSettledBefore(int node) const { return writers.empty() || writers.back() < node; }
 };
 std::vector<BufferUses> FindUses(const Graph& graph);
 

@@ -76,6 +76,21 @@ bool HasWindows(const Nest& nest, const Access& access) {
                       [&](int loop) { return IsWindowLoop(nest, access, loop); });
 }
 
+std::optional<Depthwise> MatchDepthwise(const Nest& nest) {
+  const auto factors = nest.steps.empty() ? std::nullopt : MatchProduct(nest.steps[0]);
+  if (!factors || MatchMatmul(nest)) return std::nullopt;
+  for (const int i : {0, 1}) {
+    const Access& image = *nest.steps[0].operands[(*factors)[i]].access;
+    const Access& filter = *nest.steps[0].operands[(*factors)[1 - i]].access;
+    if (!HasWindows(nest, image) || HasWindows(nest, filter)) continue;
+    return Depthwise{(*factors)[i], (*factors)[1 - i], &image,
+                     nest.LoopsBy(image.at, [&](int loop) {
+                       return !nest.loops[loop].reduced && filter.DependsOn(loop);
+                     })};
+  }
+  return std::nullopt;
+}
+
 std::optional<Matmul> MatchMatmul(const Nest& nest) {
   if (nest.steps.empty() || !nest.steps[0].has_rows_and_columns) return std::nullopt;
   const Step& step = nest.steps[0];
@@ -98,8 +113,12 @@ std::optional<Matmul> MatchMatmul(const Nest& nest) {
   };
   SmallVector<int> m = loops_in(a, b);
   SmallVector<int> n = loops_in(b, a);
-  const bool a_is_image = HasWindows(nest, *a);
-  const bool b_is_image = HasWindows(nest, *b);
+  // A filter that the planner has widened with zeros only seems to overlap itself.
+  const auto is_image = [&](const Access* factor) {
+    return HasWindows(nest, *factor) && (factor->bounds.empty() || factor->padding);
+  };
+  const bool a_is_image = is_image(a);
+  const bool b_is_image = is_image(b);
   // That leaves out depthwise convolutions, which have nothing for matrix units to reuse.
   if ((a_is_image || b_is_image) && (m.empty() || n.empty())) return std::nullopt;
   // The image must be `a`, the only operand whose windows TMA is asked to gather. Otherwise n is to

@@ -37,6 +37,15 @@ struct Matmul {
 // result contiguous.
 std::optional<Matmul> MatchMatmul(const Nest& nest);
 
+// A convolution in which no two results of a pixel share their inputs, so that it is no matmul.
+struct Depthwise {
+  int image_operand = 0;
+  int filter_operand = 0;
+  const Access* image = nullptr;
+  SmallVector<int> channels;  // The parallel loops that move the filter.
+};
+std::optional<Depthwise> MatchDepthwise(const Nest& nest);
+
 // Whether `loop` slides over elements of `access` that another loop visits too.
 bool IsWindowLoop(const Nest& nest, const Access& access, int loop);
 bool HasWindows(const Nest& nest, const Access& access);

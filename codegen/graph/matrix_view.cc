@@ -47,15 +47,17 @@ MatrixView MatrixView::Transposed() const {
   MatrixView other = *this;
   std::swap(other.rows, other.cols);
   for (MatrixBound& bound : other.bounds) std::swap(bound.position.rows, bound.position.cols);
+  if (other.lookup) std::swap(other.lookup->at.rows, other.lookup->at.cols);
   return other;
 }
 
 bool MatrixView::HasRowsOfVectors(int64_t width) const {
   if (!HasRuns(cols, 1, width)) return false;
+  if (lookup && (lookup->stride % width != 0 || !HasRuns(lookup->at.cols, 0, width))) return false;
   Axis outer = cols;
   if (!outer.parts.empty()) outer.parts.pop_back();
   const auto spares_vectors = [&](const MatrixBound& bound) {
-    return IsZero(padding) && HasRuns(bound.position.cols, 0, width);
+    return (!padding || IsZero(padding)) && HasRuns(bound.position.cols, 0, width);
   };
   return offset % width == 0 && outer.IsAlignedTo(width) && rows.IsAlignedTo(width) &&
          batch.IsAlignedTo(width) && llvm::all_of(bounds, spares_vectors);
@@ -65,8 +67,11 @@ bool MatrixView::HasRowsOfVectors(int64_t width) const {
 // The rows and the columns take two.
 bool MatrixView::IsPitched(int64_t width) const {
   const auto moves = [](const Axis::Part& part) { return part.stride > 0; };
+  if (lookup &&
+      (llvm::any_of(lookup->at.rows.parts, moves) || llvm::any_of(lookup->at.cols.parts, moves)))
+    return false;
   return HasRowsOfVectors(width) && bounds.empty() && cols.IsEven() && rows.IsEven() &&
-         llvm::all_of(rows.parts, moves) && llvm::count_if(batch.parts, moves) <= 3;
+         llvm::all_of(rows.parts, moves) && llvm::count_if(batch.parts, moves) <= (lookup ? 2 : 3);
 }
 
 Axis MakeAxis(const Nest& nest, ArrayRef<int> loops, const Linear& position) {
@@ -85,6 +90,9 @@ MatrixView MakeMatrixView(const Nest& nest, const LoopGroups& loops, const Acces
   for (const Bound& bound : access.bounds) {
     view.bounds.push_back({MakeMatrixIndex(nest, loops, bound.position), bound.limit});
   }
+  if (const std::optional<Lookup>& lookup = access.lookup)
+    view.lookup = {lookup->table, MakeMatrixIndex(nest, loops, lookup->at), lookup->stride,
+                   lookup->count};
   return view;
 }
 

@@ -46,11 +46,22 @@ struct MatrixBound {
   bool operator==(const MatrixBound&) const = default;
 };
 
+// A Lookup in those coordinates.
+struct MatrixLookup {
+  int table = 0;
+  MatrixIndex at;
+  int64_t stride = 0;
+  int64_t count = 0;
+
+  bool operator==(const MatrixLookup&) const = default;
+};
+
 // An Access in those coordinates.
 struct MatrixView : MatrixIndex {
   int buffer = 0;
   std::vector<MatrixBound> bounds;
-  Value padding;
+  Value padding;  // Null stands for zero.
+  std::optional<MatrixLookup> lookup = std::nullopt;
 
   // A dense row-major array that fills its buffer.
   static MatrixView Dense(int buffer, int64_t batch, int64_t rows, int64_t cols);
@@ -62,7 +73,8 @@ struct MatrixView : MatrixIndex {
   bool HasRowsOfVectors(int64_t width) const;
 
   // Whether TMA can address it: HasRowsOfVectors, no padding, one stride for the rows and
-  // for the columns, and up to three for the batch.
+  // for the columns, and up to three for the batch. A lookup counts as one, and only the batch may
+  // move it.
   bool IsPitched(int64_t width) const;
 
   bool operator==(const MatrixView&) const = default;

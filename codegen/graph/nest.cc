@@ -38,7 +38,7 @@ void Linear::Add(const Linear& other, int64_t factor) {
 }
 
 bool Access::DependsOn(int loop) const {
-  return at.strides[loop] != 0 ||
+  return at.strides[loop] != 0 || (lookup && lookup->at.strides[loop] != 0) ||
          llvm::any_of(bounds, [&](const Bound& b) { return b.position.strides[loop] != 0; });
 }
 
@@ -102,6 +102,16 @@ int64_t Nest::Highest(const Linear& position) const {
     highest += std::max<int64_t>(position.strides[i], 0) * (loops[i].extent - 1);
   }
   return highest;
+}
+
+Linear Nest::Dense(ArrayRef<int> order) const {
+  Linear position{0, SmallVector<int64_t>(loops.size())};
+  int64_t stride = 1;
+  for (const int loop : llvm::reverse(order)) {
+    position.strides[loop] = stride;
+    stride *= loops[loop].extent;
+  }
+  return position;
 }
 
 SmallVector<int> Nest::LoopsBy(const Linear& position, function_ref<bool(int)> keep) const {
@@ -170,9 +180,16 @@ void Nest::ForEachAccess(function_ref<void(Access&)> visit) {
 void Nest::ForEachLinear(function_ref<void(Linear&)> visit) {
   ForEachAccess([&](Access& access) {
     visit(access.at);
+    if (access.lookup) visit(access.lookup->at);
     for (Bound& bound : access.bounds) visit(bound.position);
   });
   for (Step& step : steps) llvm::for_each(step.indices, visit);
+}
+
+int Nest::AddLoop(const Loop& loop) {
+  loops.push_back(loop);
+  ForEachLinear([](Linear& linear) { linear.strides.push_back(0); });
+  return loops.size() - 1;
 }
 
 void Nest::Split(int loop, int64_t inner, Linear* also) {

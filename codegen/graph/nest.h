@@ -29,6 +29,17 @@ struct Bound {
   bool operator==(const Bound&) const = default;
 };
 
+// A part of a position that a table decides: `stride` times its entry. A negative entry counts back
+// from `count`, and any is then clamped to below that.
+struct Lookup {
+  int table = 0;
+  Linear at;
+  int64_t stride = 0;
+  int64_t count = 0;
+
+  bool operator==(const Lookup&) const = default;
+};
+
 // The element of a buffer that each iteration touches. A read gives `padding`, a scalar of the
 // model's function, where a bound does not hold.
 struct Access {
@@ -36,6 +47,8 @@ struct Access {
   Linear at;
   std::vector<Bound> bounds;
   Value padding;
+  // Added to `at`. Only the factors of a product have one, and only once groups are formed.
+  std::optional<Lookup> lookup = std::nullopt;
 
   bool DependsOn(int loop) const;
 
@@ -71,6 +84,8 @@ struct Step {
 struct Loop {
   int64_t extent = 1;
   bool reduced = false;
+
+  bool operator==(const Loop&) const = default;
 };
 
 // An op that is run as it is written, such as an scf.for with loads and stores.
@@ -99,6 +114,8 @@ struct Nest {
   int64_t Extent(ArrayRef<int> some) const;
   int64_t Extent(const Linear& position) const;
   int64_t Highest(const Linear& position) const;
+  // The position in a row-major array whose dimensions are these loops.
+  Linear Dense(ArrayRef<int> order) const;
   // The loops that `keep` accepts, by falling stride in `position`.
   SmallVector<int> LoopsBy(const Linear& position, function_ref<bool(int)> keep) const;
   // Whether `access` stays in place while the reduced loops run.
@@ -115,6 +132,8 @@ struct Nest {
   void ForEachAccess(function_ref<void(Access&)> visit);
   void ForEachLinear(function_ref<void(Linear&)> visit);
 
+  // Appends a loop that moves nothing yet, and returns its number.
+  int AddLoop(const Loop& loop);
   // Makes `loop` two loops, the second of extent `inner`. `also` is adapted like the nest's own.
   void Split(int loop, int64_t inner, Linear* also = nullptr);
   // Merges loops of one kind that everything treats as one, and drops those of extent 1.

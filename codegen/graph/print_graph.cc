@@ -140,8 +140,12 @@ class NestPrinter {
   }
 
   std::string TextOf(const Access& access) {
-    std::string element =
-        absl::StrCat(graph_.buffers[access.buffer].name, "[", PrintLinear(access.at), "]");
+    std::string position = PrintLinear(access.at);
+    if (const std::optional<Lookup>& lookup = access.lookup) {
+      absl::StrAppend(&position, " + ", lookup->stride, "*",
+                      TextOf(Access{.buffer = lookup->table, .at = lookup->at}));
+    }
+    std::string element = absl::StrCat(graph_.buffers[access.buffer].name, "[", position, "]");
     if (access.bounds.empty()) return element;
     const auto conditions = llvm::map_range(access.bounds, [](const Bound& bound) {
       return absl::StrCat("0 <= ", PrintLinear(bound.position), " < ", bound.limit);

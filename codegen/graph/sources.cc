@@ -40,6 +40,10 @@ bool IsWrittenAsFill(const Nest& fill) {
 
 }  // namespace
 
+mlir::Location LocationOf(const Nest& node) {
+  return mlir::FusedLoc::get(OpOf(node)->getContext(), LocationsOf(node));
+}
+
 void NoteFolded(const Nest& copy, const Nest& reader) {
   if (copy.Loads().empty() && !IsWrittenAsFill(copy)) return;
   Operation* op = OpOf(reader);

@@ -6,6 +6,9 @@
 
 namespace gridmark::codegen {
 
+// Of the node's op, and of the views that it reads and writes through.
+mlir::Location LocationOf(const Nest& node);
+
 // Records that `reader` now does the work of `copy`, a node that only moves or fills.
 void NoteFolded(const Nest& copy, const Nest& reader);
 

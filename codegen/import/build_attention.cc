@@ -2,6 +2,8 @@
 
 #include "codegen/import/build_operation.h"
 #include "codegen/import/function_builder.h"
+#include "codegen/internal/types.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -25,23 +27,33 @@ Value Product(FunctionBuilder& f, Value lhs, Value rhs, bool transpose_rhs) {
       {f.Map(rank + 1, lhs_loops), f.Map(rank + 1, rhs_loops), f.Map(rank + 1, result_loops)});
 }
 
-Value ScaleAndMask(FunctionBuilder& f, const AttentionShape& shape, Value scores) {
+Value ScaleAndMask(FunctionBuilder& f, Value scores, int64_t depth, const VisibleKeys& visible) {
   const unsigned rank = SizesOf(scores).size();
   const mlir::AffineMap same = f.builder().getMultiDimIdentityMap(rank);
-  const Value scale = f.Scalar(1 / std::sqrt(static_cast<double>(shape.head_dim_qk)), kF32);
-  const Value hidden = shape.causal ? f.Scalar(-HUGE_VAL, kF32) : Value();
+  const Value scale = f.Scalar(1 / std::sqrt(static_cast<double>(depth)), kF32);
+  const bool hides = visible.causal || visible.keys < SizesOf(scores).back();
+  const Value hidden = hides ? f.Scalar(-HUGE_VAL, kF32) : Value();
   const auto body = [&](Builder& b, ValueRange elements) -> Value {
     const Value scaled = arith::MulFOp::create(b, elements[0], scale);
-    if (!shape.causal) return scaled;
-    const Value query = linalg::IndexOp::create(b, rank - 2);
+    if (!hides) return scaled;
+    const Value last = visible.causal ? Value(linalg::IndexOp::create(b, rank - 2))
+                                      : arith::ConstantIndexOp::create(b, visible.keys - 1);
     const Value key = linalg::IndexOp::create(b, rank - 1);
-    const Value is_visible = arith::CmpIOp::create(b, arith::CmpIPredicate::sle, key, query);
+    const Value is_visible = arith::CmpIOp::create(b, arith::CmpIPredicate::sle, key, last);
     return arith::SelectOp::create(b, is_visible, scaled, hidden);
   };
   return f.Generic(scores, f.Empty(SizesOf(scores), kF32), {same, same}, body);
 }
 
 }  // namespace
+
+Value Attend(FunctionBuilder& f, Value queries, Value keys, Value values,
+             const VisibleKeys& visible) {
+  const ElementType type = *ToElementType(mlir::getElementTypeOrSelf(queries));
+  const Value products = Product(f, queries, keys, /*transpose_rhs=*/true);
+  const Value scores = ScaleAndMask(f, products, SizesOf(queries).back(), visible);
+  return f.Cast(Product(f, f.Cast(f.Softmax(scores), type), values, /*transpose_rhs=*/false), type);
+}
 
 BuiltModule BuildOperation(mlir::MLIRContext* context, const AttentionShape& shape) {
   FunctionBuilder f(context, "attention");
@@ -54,9 +66,7 @@ BuiltModule BuildOperation(mlir::MLIRContext* context, const AttentionShape& sha
   const bool is_grouped = shape.heads_q != shape.heads_kv;
   if (is_grouped) queries = f.Split(queries, kHeads, shape.heads_kv);
 
-  const Value scores = ScaleAndMask(f, shape, Product(f, queries, keys, /*transpose_rhs=*/true));
-  const Value weights = f.Cast(f.Softmax(scores), shape.dtype);
-  const Value result = f.Cast(Product(f, weights, values, /*transpose_rhs=*/false), shape.dtype);
+  const Value result = Attend(f, queries, keys, values, {shape.seq_kv, shape.causal});
   return f.Finish(is_grouped ? f.Join(result, kHeads) : result);
 }
 

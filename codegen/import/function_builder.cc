@@ -1,6 +1,7 @@
 #include "codegen/import/function_builder.h"
 
 #include "codegen/internal/context.h"
+#include "codegen/internal/model_module.h"
 #include "codegen/internal/types.h"
 #include "mlir/IR/Verifier.h"
 
@@ -26,6 +27,22 @@ FunctionBuilder::FunctionBuilder(mlir::MLIRContext* context, llvm::StringRef nam
 Value FunctionBuilder::AddArgument(ArrayRef<int64_t> sizes, ElementType type) {
   return function_.front().addArgument(
       mlir::RankedTensorType::get(sizes, ToMlirType(b_.getContext(), type)), b_.getLoc());
+}
+
+Value FunctionBuilder::AddWeights(ArrayRef<int64_t> sizes, ElementType type, double min,
+                                  double max) {
+  const Value weights = AddArgument(sizes, type);
+  const int last = function_.front().getNumArguments() - 1;
+  function_.setType(b_.getFunctionType(function_.front().getArgumentTypes(), {}));
+  function_.setArgAttr(last, kWeightAttribute, b_.getUnitAttr());
+  function_.setArgAttr(last, kRangeAttribute, b_.getDenseF64ArrayAttr({min, max}));
+  return weights;
+}
+
+Value FunctionBuilder::Table(ArrayRef<int64_t> sizes, ArrayRef<int32_t> entries) {
+  return arith::ConstantOp::create(
+      b_,
+      mlir::DenseElementsAttr::get(mlir::RankedTensorType::get(sizes, b_.getI32Type()), entries));
 }
 
 Value FunctionBuilder::Empty(ArrayRef<int64_t> sizes, ElementType type) {

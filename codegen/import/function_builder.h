@@ -20,7 +20,10 @@ class FunctionBuilder {
   FunctionBuilder(mlir::MLIRContext* context, llvm::StringRef name);
 
   Value AddArgument(ArrayRef<int64_t> sizes, ElementType type);
+  // An argument that stays the same from one use to the next, with the range of its values.
+  Value AddWeights(ArrayRef<int64_t> sizes, ElementType type, double min, double max);
 
+  Value Table(ArrayRef<int64_t> sizes, ArrayRef<int32_t> entries);
   Value Empty(ArrayRef<int64_t> sizes, ElementType type);
   Value Zeros(ArrayRef<int64_t> sizes, ElementType type);
   Value Scalar(double value, ElementType type);

@@ -19,8 +19,9 @@ absl::Status RandomizeWeights(ModuleOp module, const ModelFile& file) {
 
 absl::StatusOr<mlir::OwningOpRef<ModuleOp>> ImportModel(mlir::MLIRContext* context,
                                                         const Model& model) {
-  if (auto built = VisitShape(model.source,
-                              [&](const auto& shape) { return BuildOperation(context, shape); })) {
+  const auto build = [&](const auto& shape) { return BuildOperation(context, shape); };
+  if (auto built = model.serving != nullptr ? std::visit(build, model.serving->shape)
+                                            : VisitShape(model.source, build)) {
     if (built->ok()) NameSources(***built, "", "");
     return *std::move(built);
   }

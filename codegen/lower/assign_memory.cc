@@ -48,6 +48,9 @@ Executable AssignMemory(const std::vector<Buffer>& buffers, std::vector<Launch> 
   for (int i = 0; i < std::ssize(buffers); ++i) {
     if (IsInterface(buffers[i])) places[i] = Place(buffers[i], free, executable.buffers);
   }
+  for (Buffer& buffer : executable.buffers) {
+    if (buffer.copy_of) buffer.copy_of = places.at(*buffer.copy_of);
+  }
   for (Launch& launch : executable.launches) {
     std::set<int> released;
     for (KernelArgument& argument : launch.arguments) {

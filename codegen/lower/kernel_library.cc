@@ -11,18 +11,38 @@
 namespace gridmark::codegen {
 namespace {
 
+// Kernels on the wgmma path prepare their mbarriers first, and then wait by themselves.
+void AwaitInputsOf(Kernel& kernel, const Dispatch& dispatch) {
+  const auto unless_wgmma = [&](const auto& work) {
+    if (work.schedule.path != MatmulPath::kWgmma) kernel.AwaitInputs();
+  };
+  std::visit(
+      llvm::makeVisitor([&](const MatmulDispatch& matmul) { unless_wgmma(matmul); },
+                        [&](const AttentionDispatch& attention) { unless_wgmma(attention); },
+                        [](const SharedDispatch&) {}, [&](const auto&) { kernel.AwaitInputs(); }),
+      dispatch.work);
+}
+
 void Emit(Kernel& kernel, const Dispatch& dispatch) {
-  std::visit(llvm::makeVisitor(
-                 [&](const LoopNestDispatch& nest) { EmitLoopNest(kernel, nest); },
-                 [&](const RowsDispatch& rows) { EmitRows(kernel, rows); },
-                 [&](const AttentionDispatch& attention) {
-                   kernel.vendor().EmitAttention(kernel, attention);
-                 },
-                 [&](const MatmulDispatch& matmul) { kernel.vendor().EmitMatmul(kernel, matmul); },
-                 [&](const PackDispatch& pack) { EmitPack(kernel, pack); },
-                 [&](const ClearDispatch& clear) { EmitClear(kernel, clear); },
-                 [&](const SplitSumDispatch& sum) { EmitSplitSum(kernel, sum); }),
-             dispatch.work);
+  AwaitInputsOf(kernel, dispatch);
+  const Vendor& vendor = kernel.vendor();
+  std::visit(
+      llvm::makeVisitor(
+          [&](const LoopNestDispatch& nest) { EmitLoopNest(kernel, nest); },
+          [&](const RowsDispatch& rows) { EmitRows(kernel, rows); },
+          [&](const AttentionDispatch& attention) { vendor.EmitAttention(kernel, attention); },
+          [&](const MatmulDispatch& matmul) { vendor.EmitMatmul(kernel, matmul); },
+          [&](const PackDispatch& pack) { EmitPack(kernel, pack); },
+          [&](const ClearDispatch& clear) { EmitClear(kernel, clear); },
+          [&](const SplitSumDispatch& sum) { EmitSplitSum(kernel, sum); },
+          [&](const DepthwiseDispatch& conv) { EmitDepthwise(kernel, conv); },
+          [&](const ThinDispatch& conv) { vendor.EmitThin(kernel, conv); },
+          [&](const QuantizedDispatch& product) { vendor.EmitQuantized(kernel, product); },
+          [&](const PackCodesDispatch& pack) { vendor.EmitPackCodes(kernel, pack); },
+          [&](const SharedDispatch& shared) {
+            for (const Dispatch& part : shared.parts) kernel.AddPart([&] { Emit(kernel, part); });
+          }),
+      dispatch.work);
 }
 
 absl::StatusOr<Binary> Lower(ModuleOp kernels, const Vendor& vendor, StageDump& dump) {
@@ -65,6 +85,9 @@ std::vector<Launch> KernelLibrary::Add(const Graph& graph, const Plan& plan) {
   launches.reserve(plan.dispatches.size());
   for (const Dispatch& dispatch : plan.dispatches)
     launches.push_back(Add(graph, plan.buffers, dispatch));
+  // The first would overlap whatever prepares a sample.
+  const auto first = llvm::find_if(launches, [](const Launch& launch) { return !launch.setup; });
+  if (first != launches.end()) first->starts_early = false;
   return launches;
 }
 
@@ -76,6 +99,7 @@ Launch KernelLibrary::Add(const Graph& graph, const std::vector<Buffer>& buffers
   if (is_new) {
     const std::string name = absl::StrCat(KindOf(dispatch), "_", kernels_.size());
     Kernel kernel(*module_, name, vendor_, graph, buffers, signature.largest);
+    kernel.launch().starts_early = dispatch.overlaps;
     Emit(kernel, dispatch);
     shared = kernel.Finish();
     shared.setup = dispatch.is_setup;

@@ -19,6 +19,7 @@
 #include <cmath>
 
 #include "codegen/internal/rounding.h"
+#include "codegen/nvidia/attention_schedules.h"
 #include "codegen/nvidia/wgmma_geometry.h"
 #include "codegen/plan/estimate_cycles.h"
 #include "codegen/plan/gpu_space.h"
@@ -69,7 +70,9 @@ constexpr double kLoneBlockFactor = 1.4;
 // straddle cache lines. The fit found less of that in clusters. Why has not been established.
 constexpr double kStraddlingFactor = 1.35;
 constexpr double kStraddlingFactorInCluster = 1.08;
-// A cluster is charged this, and gets no credit for sharing its loads of B.
+// A load takes this many times as long if its lines start at multiples of only 16 or 32 bytes.
+double UnalignedFactor(int alignment) { return alignment > 32 ? 1 : alignment == 32 ? 1.2 : 1.5; }
+// A cluster is charged this. Sharing its loads of B only makes up for their being unaligned.
 constexpr double kClusterStartCycles = 400;
 // Stream-K's steps count this many times. The cause has not been established.
 constexpr double kStreamedStepFactor = 1.4;
@@ -94,35 +97,9 @@ class WgmmaSpace : public GpuSpace {
                                                .min_channels = kMinChannelBytes / width_}};
   }
 
-  // There is no cost model for attention. The order of the lists is a choice, and was not fitted.
   std::vector<AttentionSchedule> RankAttention(const AttentionProblem& problem,
                                                ScheduleLog& log) const override {
-    AttentionSchedule s{.path = path()};
-    s.depth = RoundUp(problem.depth, kInstructionDepthBytes / width_);
-    s.width = RoundUp(problem.width, kColumnStep);
-    // Two consumers share each tile of keys, unless that would leave half of the device idle.
-    const bool prefers_two =
-        problem.queries > kBlockRows &&
-        problem.batch * CeilDiv(problem.queries, 2 * kBlockRows) > hardware().multiprocessors / 2;
-    // The scores, their weights and the results share a thread's registers, so the larger a head
-    // is, the fewer keys a step may have.
-    const int head = std::max(s.depth, s.width);
-    const std::vector<int> most_keys = head > 128  ? std::vector{64, 80, 32}
-                                       : head > 64 ? std::vector{128, 160, 96, 64}
-                                                   : std::vector{128, 192, 160, 96, 64};
-    constexpr int kUsualStages = 8;  // Four steps, each with a tile of keys and one of values.
-    const auto bytes = [&] { return WgmmaAttentionBytes(problem, s).total; };
-    std::vector<AttentionSchedule> ranked;
-    for (const int consumers : prefers_two ? std::vector{2, 1} : std::vector{1, 2}) {
-      for (const int keys : most_keys) {
-        s.queries = consumers * kBlockRows;
-        s.keys = KeysPerStep(problem, keys);
-        s.stages = kUsualStages;
-        while (s.stages > 2 && bytes() > hardware().shared_bytes) --s.stages;
-        Consider(s, bytes(), ranked, log);
-      }
-    }
-    return ranked;
+    return RankWgmmaAttention(hardware(), problem, log);
   }
 
   std::optional<HandoverSize> Handover(const MatmulProblem& problem,
@@ -192,8 +169,10 @@ class WgmmaSpace : public GpuSpace {
                             width_ / kOperandBytesPerCycle;
     const double multiply =
         std::max(arithmetic, operands) * (s.tile_m > kBlockRows ? 1 : kLoneBlockFactor);
-    const double step = std::max({multiply, LoadCycles(geometry.a_bytes + geometry.b_bytes),
-                                  kTmaLatencyCycles / StepsAhead(s)});
+    const double loads = LoadCycles(geometry.a_bytes) * UnalignedFactor(problem.a_alignment) +
+                         LoadCycles(geometry.b_bytes) *
+                             std::max(UnalignedFactor(problem.b_alignment) / s.cluster, 1.0);
+    const double step = std::max({multiply, loads, kTmaLatencyCycles / StepsAhead(s)});
     const bool straddles = !problem.b_k_major && s.tile_n * width_ % kSpanBytes != 0;
     if (!straddles) return step;
     return step * (s.cluster > 1 ? kStraddlingFactorInCluster : kStraddlingFactor);

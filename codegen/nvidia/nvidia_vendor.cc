@@ -6,6 +6,8 @@
 #include "codegen/nvidia/mma_sync_math.h"
 #include "codegen/nvidia/nvvm.h"
 #include "codegen/nvidia/ptxas.h"
+#include "codegen/nvidia/quantized_matmul.h"
+#include "codegen/nvidia/thin_convolution.h"
 #include "codegen/nvidia/wgmma_attention.h"
 #include "codegen/nvidia/wgmma_matmul.h"
 
@@ -47,6 +49,31 @@ class NvidiaOps : public GpuOps {
   void WaitForCopies(Kernel& k, int pending) const override {
     NVVM::CpAsyncWaitGroupOp::create(k.builder(), pending);
   }
+
+  // No kernel calls griddepcontrol.launch_dependents, so the next starts only as the last block
+  // exits. Blocks that start sooner pile up on the few free multiprocessors, which took up to 2.4
+  // times as long on an H100. The condition holds because no grid has a third dimension.
+  Value AwaitEarlierLaunch(Kernel& k) const override {
+    Builder& b = k.builder();
+    const Value depth = Assembly(b, b.getI32Type(), {},
+                                 "griddepcontrol.wait; mov.u32 $0, %nctaid.z;", "=r,~{memory}");
+    return k.Less(k.Wrap(depth), 2);
+  }
+
+  void MeetCluster(Kernel& k, bool orders_memory) const override {
+    Assembly(k.builder(), nullptr, {},
+             orders_memory ? "barrier.cluster.arrive; barrier.cluster.wait;"
+                           : "barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
+             "~{memory}");
+  }
+
+  Value LoadFromCluster(Kernel& k, Value place, const Index& rank) const override {
+    Builder& b = k.builder();
+    return Assembly(
+        b, b.getI32Type(), {LLVM::PtrToIntOp::create(b, b.getI32Type(), place), k.AsI32(rank)},
+        "{ .reg .b32 a; mapa.shared::cluster.u32 a, $1, $2; ld.shared::cluster.b32 $0, [a]; }",
+        "=r,r,r,~{memory}");
+  }
 };
 
 class NvidiaVendor : public Vendor {
@@ -84,6 +111,16 @@ class NvidiaVendor : public Vendor {
   void EmitAttention(Kernel& kernel, const AttentionDispatch& attention) const override {
     if (attention.schedule.path == MatmulPath::kWgmma) return EmitWgmmaAttention(kernel, attention);
     EmitTiledAttention(kernel, attention, CreateMmaSyncMath);
+  }
+
+  void EmitThin(Kernel& kernel, const ThinDispatch& conv) const override {
+    EmitThinConvolution(kernel, conv);
+  }
+  void EmitQuantized(Kernel& kernel, const QuantizedDispatch& product) const override {
+    EmitQuantizedMatmul(kernel, product);
+  }
+  void EmitPackCodes(Kernel& kernel, const PackCodesDispatch& pack) const override {
+    EmitPackedCodes(kernel, pack.product);
   }
 
   std::string LoweringPasses() const override { return "convert-nvvm-to-llvm"; }

@@ -8,8 +8,9 @@ namespace {
 
 constexpr unsigned kClusterSharedSpace = 7;
 
-// The dimensions are columns, rows, and then each part of the batch that is not a broadcast. The
-// strides count elements. An axis of size 1 has none, but the driver wants a valid one.
+// The dimensions are columns, rows, each part of the batch that is not a broadcast, and what a
+// lookup chooses from. The strides count elements. An axis of size 1 has none, but the driver wants
+// a valid one.
 TensorMap DescribeMatrix(const MatrixView& view, int box_rows, int box_cols) {
   TensorMap map{.dims = {view.cols.size(), view.rows.size()},
                 .byte_strides = {view.rows.size() > 1 ? view.rows.stride() : view.cols.size()},
@@ -18,6 +19,11 @@ TensorMap DescribeMatrix(const MatrixView& view, int box_rows, int box_cols) {
     if (part.stride == 0) continue;
     map.dims.push_back(part.size);
     map.byte_strides.push_back(part.stride);
+    map.box.push_back(1);
+  }
+  if (view.lookup) {
+    map.dims.push_back(view.lookup->count);
+    map.byte_strides.push_back(view.lookup->stride);
     map.box.push_back(1);
   }
   return map;
@@ -55,6 +61,7 @@ TmaMatrix::TmaMatrix(Kernel& kernel, const MatrixView& view, const Box& box,
                      const std::optional<ImageWindows>& windows)
     : k_(kernel),
       batch_(view.batch),
+      lookup_(view.lookup),
       box_cols_(box.row_bytes / ByteWidth(kernel.buffer(view.buffer).type)),
       windows_(windows) {
   const int width = box.row_bytes / box_cols_;
@@ -120,6 +127,10 @@ Values TmaMatrix::Coordinates(const Position& at) const {
       at.batch, llvm::map_to_vector(batch_.parts, [](Axis::Part part) { return part.size; }));
   for (size_t i = item.size(); i-- > 0;) {
     if (batch_.parts[i].stride != 0) coordinates.push_back(k_.AsI32(item[i]));
+  }
+  if (lookup_) {
+    const Index entry = OffsetOf(lookup_->at, {at.batch, 0, 0});
+    coordinates.push_back(k_.AsI32(LookUp(k_, lookup_->table, entry, lookup_->count)));
   }
   return coordinates;
 }

@@ -51,6 +51,7 @@ class TmaMatrix {
 
   Kernel& k_;
   const Axis batch_;
+  const std::optional<MatrixLookup> lookup_;
   const int box_cols_;
   const std::optional<ImageWindows> windows_;
   Value map_;

@@ -14,9 +14,19 @@ constexpr int kWarpsPerGroup = WgmmaGeometry::kWarpgroupThreads / kLanes;
 constexpr int kRegisters = 3 * 168;
 constexpr int kMostConsumerRegisters = 240;   // The producer keeps 24.
 constexpr int kUsualConsumerRegisters = 232;  // It keeps 40.
+// Four warpgroups start with 128 each.
+constexpr int kRegistersOfThreeConsumers = 160;
+constexpr int kRegistersOfTheirProducer = 32;
 
 // How long try_wait may suspend a thread, after which it is tried again (9.7.13.15.16).
 constexpr int kWaitNanoseconds = 10'000'000;
+
+// The shuffle tells ptxas that the value is the same across the warp.
+Index AsUniform(Kernel& k, const Index& value) {
+  Builder& b = k.builder();
+  return k.Wrap(NVVM::ShflOp::create(b, b.getI32Type(), k.AsI32(-1), k.AsI32(value), k.AsI32(0),
+                                     k.AsI32(31), NVVM::ShflKind::idx, mlir::UnitAttr()));
+}
 
 }  // namespace
 
@@ -95,25 +105,26 @@ void EmitWarpRoles(Kernel& k, const WarpRoles& roles) {
   // (2.2.2). The arrival can be relaxed, since the fence above has released the barriers
   // (9.7.13.4).
   const auto meet_cluster = [&] {
-    if (launch.cluster > 1)
-      Assembly(b, nullptr, {}, "barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
-               "~{memory}");
+    if (launch.cluster > 1) k.gpu().MeetCluster(k, /*orders_memory=*/false);
   };
   meet_cluster();
   // With one consumer, every thread may have all registers anyway.
   const auto set_registers = [&](int count, NVVM::SetMaxRegisterAction action) {
     if (roles.consumers > 1) NVVM::SetMaxRegisterOp::create(b, count, action);
   };
-  const int consumer_registers =
+  int consumer_registers =
       roles.needs_all_registers ? kMostConsumerRegisters : kUsualConsumerRegisters;
-  // The shuffle tells ptxas that the value is the same across the warp.
-  const Index warp =
-      k.Wrap(NVVM::ShflOp::create(b, b.getI32Type(), k.AsI32(-1), k.AsI32(thread / kLanes),
-                                  k.AsI32(0), k.AsI32(31), NVVM::ShflKind::idx, mlir::UnitAttr()));
+  int producer_registers = kRegisters - 2 * consumer_registers;
+  if (roles.consumers == 3) {
+    consumer_registers = kRegistersOfThreeConsumers;
+    producer_registers = kRegistersOfTheirProducer;
+  }
+  const Index warp = AsUniform(k, thread / kLanes);
+  k.AwaitInputs();
   k.If(
       k.Less(warp, kWarpsPerGroup),
       [&] {
-        set_registers(kRegisters - 2 * consumer_registers, NVVM::SetMaxRegisterAction::decrease);
+        set_registers(producer_registers, NVVM::SetMaxRegisterAction::decrease);
         k.If(k.IsZero(thread), roles.produce);
       },
       [&] {
@@ -129,6 +140,22 @@ Index CountBlocks(Kernel& k) {
 
 void ForEachTile(Kernel& k, int64_t tiles, int count, Kernel::LoopBody body) {
   k.For(k.BlockId(), tiles, CountBlocks(k), Values(count, k.AsValue(0)), body);
+}
+
+// Each entry is loaded a tile ahead, and a block's first is its own number.
+void ForEachListedTile(Kernel& k, int order, bool is_whole_warp, int count, Kernel::LoopBody body) {
+  const int64_t entries = k.buffer(order).ElementCount();
+  Values initial(count, k.AsValue(0));
+  initial.push_back(k.AsValue(k.BlockId()));
+  k.For(k.BlockId(), entries, CountBlocks(k), initial, [&](Index entry, ValueRange carried) {
+    const Index later = k.Wrap(k.LoadElements(order, k.builder().getI32Type(),
+                                              Min(entry + CountBlocks(k), entries - 1), 1)[0]);
+    const Index number = k.Wrap(carried.back());
+    Values next = k.ReplaceIf(k.Less(-1, number), carried.drop_back(),
+                              [&] { return body(number, carried.drop_back()); });
+    next.push_back(k.AsValue(is_whole_warp ? AsUniform(k, later) : later));
+    return next;
+  });
 }
 
 }  // namespace gridmark::codegen

@@ -3,7 +3,7 @@
 //     warps 0 to 3    The producer. Its first thread issues every TMA load. The others only give
 //                     their registers up, which a warpgroup must do as a whole.
 //     warps 4 to 7    The first consumer.
-//     warps 8 to 11   The second, if there is one.
+//     warps 8 to 11   The second, if there is one. Attention may have a third.
 #pragma once
 
 #include "codegen/emit/kernel.h"
@@ -101,5 +101,9 @@ Index CountBlocks(Kernel& kernel);
 // Runs `body` on this block's tiles, with `count` indices that start at zero and pass from each to
 // the next.
 void ForEachTile(Kernel& kernel, int64_t tiles, int count, Kernel::LoopBody body);
+
+// Likewise on the tiles in the buffer `order`, which DealOutTiles has filled.
+void ForEachListedTile(Kernel& kernel, int order, bool is_whole_warp, int count,
+                       Kernel::LoopBody body);
 
 }  // namespace gridmark::codegen

@@ -22,7 +22,12 @@ constexpr int kGroupRows = WgmmaGeometry::kInstructionRows;
 //     issue S = Q x Kj
 //     issue O += P x Vj-1        P, the weights of the step before, comes from registers.
 //     wait for S                 Release Kj. The softmax of S runs beside the second product.
+//     wait for the next stage    That is a loop, so ptxas cannot move the next wait above it.
 //     wait for O                 Release Vj-1, rescale O to the new maxima, and narrow S to P.
+//
+// The consumers issue their two groups by turns, so that one's softmax also runs beside the
+// products of the others. Each has a named barrier for its turn, at which the one before it
+// arrives.
 class WgmmaAttentionEmitter {
  public:
   WgmmaAttentionEmitter(Kernel& kernel, const AttentionDispatch& attention)
@@ -43,7 +48,7 @@ class WgmmaAttentionEmitter {
                 {.k_major = attention.problem.v_k_major,
                  .extent = schedule_.width,
                  .depth = schedule_.keys}),
-        store_(kernel, attention.epilogue,
+        store_(kernel, attention.Output(),
                {.tile_rows = schedule_.queries,
                 .tile_cols = schedule_.width,
                 .staging = PlaceOf(schedule_.stages).constant()}),
@@ -62,7 +67,7 @@ class WgmmaAttentionEmitter {
       query_ring_.Initialize();
       ring_.Initialize();
     };
-    EmitWarpRoles(k_, {.tiles = CountQueryTiles(attention_),
+    EmitWarpRoles(k_, {.tiles = CountQueryTiles(attention_.problem, schedule_),
                        .consumers = consumers_,
                        .needs_all_registers = true,
                        .prepare = prepare,
@@ -83,16 +88,34 @@ class WgmmaAttentionEmitter {
 
   // `body` takes the slots of the queries and of the ring, and returns the ring's next.
   void ForEachQueryTile(
+      bool is_whole_warp,
       function_ref<RingSlot(const QueryTile&, const RingSlot&, const RingSlot&)> body) {
-    ForEachTile(
-        k_, CountQueryTiles(attention_), /*count=*/3, [&](Index number, ValueRange carried) {
-          const Index phase = k_.Wrap(carried[2]);
-          Values next =
-              body(LocateQueryTile(attention_, number), {0, phase}, RingSlot::From(k_, carried))
-                  .ToValues(k_);
-          next.push_back(k_.AsValue(phase ^ 1));
-          return next;
-        });
+    const auto visit = [&](Index number, ValueRange carried) {
+      const Index phase = k_.Wrap(carried[2]);
+      Values next =
+          body(LocateQueryTile(attention_, number), {0, phase}, RingSlot::From(k_, carried))
+              .ToValues(k_);
+      next.push_back(k_.AsValue(phase ^ 1));
+      return next;
+    };
+    if (attention_.order)
+      return ForEachListedTile(k_, *attention_.order, is_whole_warp, /*count=*/3, visit);
+    ForEachTile(k_, CountQueryTiles(attention_.problem, schedule_), /*count=*/3, visit);
+  }
+
+  // With narrower values, the second product ends too soon for that to gain anything. With wider
+  // ones, the weights have no registers to wait in. Both were measured on an H100.
+  bool OverlapsSoftmax() const { return schedule_.width > 64 && schedule_.width <= 128; }
+
+  // Barrier 0 is the whole block's.
+  void Turn(const Index& consumer, bool waits) {
+    if (consumers_ == 1) return;
+    const Value name = k_.AsI32(consumer + 1);
+    const Value threads = k_.AsI32(2 * WgmmaGeometry::kWarpgroupThreads);
+    if (waits)
+      NVVM::BarrierOp::create(k_.builder(), mlir::TypeRange(), name, threads,
+                              NVVM::BarrierReductionAttr(), Value());
+    if (!waits) NVVM::BarrierArriveOp::create(k_.builder(), name, threads);
   }
 
   RingSlot Fill(const RingSlot& slot, const StagedOperand& operand, const Position& from) {
@@ -101,32 +124,37 @@ class WgmmaAttentionEmitter {
   }
 
   void Produce() {
-    ForEachQueryTile([&](const QueryTile& tile, const RingSlot& query_slot, const RingSlot& start) {
-      const RingSlot second = Fill(start, keys_, {tile.batch, 0, 0});
+    ForEachQueryTile(/*is_whole_warp=*/false, [&](const QueryTile& tile, const RingSlot& query_slot,
+                                                  const RingSlot& start) {
+      const RingSlot second = Fill(start, keys_, {tile.batch, tile.first_step * schedule_.keys, 0});
       queries_.Load(0, {tile.batch, tile.row, 0},
                     query_ring_.BeginFilling(query_slot, queries_.bytes()));
-      const Values last =
-          k_.For(1, tile.steps, 1, second.ToValues(k_), [&](Index step, ValueRange carried) {
+      const Values last = k_.For(
+          tile.first_step + 1, tile.end_step, 1, second.ToValues(k_),
+          [&](Index step, ValueRange carried) {
             const RingSlot slot =
                 Fill(RingSlot::From(k_, carried), keys_, {tile.batch, step * schedule_.keys, 0});
             return Fill(slot, values_, {tile.batch, 0, (step - 1) * schedule_.keys}).ToValues(k_);
           });
       return Fill(RingSlot::From(k_, last), values_,
-                  {tile.batch, 0, (tile.steps - 1) * schedule_.keys});
+                  {tile.batch, 0, (tile.end_step - 1) * schedule_.keys});
     });
   }
 
   void Consume(const Index& warp) {
     const Index lane = k_.ThreadId() % 32;
 
-    group_row_ = warp / 4 * kGroupRows;
-    ForEachQueryTile([&](const QueryTile& tile, const RingSlot& query_slot, const RingSlot& start) {
+    consumer_ = warp / 4;
+    k_.If(k_.Less(consumers_ - 2, consumer_), [&] { Turn(0, /*waits=*/false); });
+    ForEachQueryTile(/*is_whole_warp=*/true, [&](const QueryTile& tile, const RingSlot& query_slot,
+                                                 const RingSlot& start) {
       const Index top = warp * kQueriesPerWarp;
       OnlineSoftmax softmax(k_, attention_, FragmentLayout::Pairs(lane), tile, top);
       query_ring_.WaitUntilFull(query_slot);
       Progress progress{start, softmax.InitialState(), {}, Values(schedule_.width / 2, k_.F32(0))};
-      Step(0, softmax, progress);
-      Restore(k_.For(1, tile.steps, 1, Save(progress),
+      ring_.WaitUntilFull(start);
+      Step(tile.first_step, softmax, progress);
+      Restore(k_.For(tile.first_step + 1, tile.end_step, 1, Save(progress),
                      [&](Index step, ValueRange carried) {
                        Restore(carried, progress);
                        Step(step, softmax, progress);
@@ -135,8 +163,10 @@ class WgmmaAttentionEmitter {
               progress);
       query_ring_.Release(query_slot);
 
+      PinRegisters(k_, progress.weights);
+      PinRegisters(k_, progress.results);
       StartValues(progress.slot, progress);
-      store_.StoreTile({tile.batch, tile.row + top, 0}, warp, [&] {
+      store_.StoreTile({tile.output_batch, tile.row + top, 0}, warp, [&] {
         Finish(progress.slot, progress.results, /*later=*/0);
         softmax.Normalize(progress.state, progress.results);
         return progress.results;
@@ -146,6 +176,7 @@ class WgmmaAttentionEmitter {
     store_.Drain();
   }
 
+  // The keys have arrived, and so has the next stage when it returns.
   void Step(const Index& step, OnlineSoftmax& softmax, Progress& progress) {
     const bool is_first = progress.weights.empty();
     const RingSlot key_slot = progress.slot;
@@ -154,27 +185,29 @@ class WgmmaAttentionEmitter {
                   LLVM::UndefOp::create(k_.builder(), k_.builder().getF32Type()));
     PinRegisters(k_, progress.weights);
     if (!is_first) PinRegisters(k_, progress.results);
-    ring_.WaitUntilFull(key_slot);
-    StartProduct(k_, {queries_, 0}, group_row_, {keys_, PlaceOf(key_slot.stage)}, scores,
+    if (!is_first) Turn(consumer_, /*waits=*/true);
+    StartProduct(k_, {queries_, 0}, consumer_ * kGroupRows, {keys_, PlaceOf(key_slot.stage)},
+                 scores,
                  /*accumulate=*/false);
-    if (!is_first) StartValues(value_slot, progress, /*is_pinned=*/true);
+    if (!is_first) {
+      ring_.WaitUntilFull(value_slot);
+      StartValues(value_slot, progress);
+      Turn((consumer_ + 1) % consumers_, /*waits=*/false);
+    }
     Finish(key_slot, scores, /*later=*/is_first ? 0 : 1);
     const Values factors = softmax.Weigh(step, scores, progress.state);
+    progress.slot = is_first ? value_slot : ring_.Next(value_slot);
+    PinRegisters(k_, scores);
+    if (OverlapsSoftmax()) ring_.WaitUntilFull(progress.slot);
     if (!is_first) {
-      PinRegisters(k_, scores);
       Finish(value_slot, progress.results, /*later=*/0);
       softmax.Rescale(factors, progress.results);
     }
     progress.weights = PackPairs(k_, softmax.Narrow(scores));
-    progress.slot = is_first ? value_slot : ring_.Next(value_slot);
+    if (!OverlapsSoftmax()) ring_.WaitUntilFull(progress.slot);
   }
 
-  void StartValues(const RingSlot& slot, Progress& progress, bool is_pinned = false) {
-    if (!is_pinned) {
-      PinRegisters(k_, progress.weights);
-      PinRegisters(k_, progress.results);
-    }
-    ring_.WaitUntilFull(slot);
+  void StartValues(const RingSlot& slot, Progress& progress) {
     StartProduct(k_, progress.weights, {values_, PlaceOf(slot.stage)}, progress.results);
   }
 
@@ -212,7 +245,7 @@ class WgmmaAttentionEmitter {
   StageRing query_ring_;
   StageRing ring_;
 
-  Index group_row_;
+  Index consumer_;
 };
 
 }  // namespace

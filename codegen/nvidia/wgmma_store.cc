@@ -27,7 +27,7 @@ WgmmaStore::WgmmaStore(Kernel& kernel, const Epilogue& epilogue, const Layout& l
   // The widest box that does not reach into the next tile.
   box_bytes_ = std::gcd(tile_cols_ * width_, WgmmaGeometry::kSwizzleBytes);
   round_cols_ = kRoundBytes / kWarpRows / width_;
-  if (stores.size() == 1 && (width_ == 2 || width_ == 4) &&
+  if (stores.size() == 1 && !epilogue.chosen_item && (width_ == 2 || width_ == 4) &&
       output.IsPitched(kChunkBytes / width_)) {
     output_.emplace(kernel, output, TmaMatrix::Box{.rows = kWarpRows, .row_bytes = box_bytes_});
   }

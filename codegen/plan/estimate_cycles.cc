@@ -66,7 +66,8 @@ double WithSplit(const Hardware& hardware, const MatmulProblem& problem, const M
 }
 
 double RowsCycles(const Hardware& hardware, const MatmulProblem& problem) {
-  return WithMemory(hardware, problem, kRowsLatencyCycles);
+  return WithMemory(hardware, problem, kRowsLatencyCycles) +
+         (problem.has_plain_rows ? 0 : kExtraLaunchCycles);
 }
 
 }  // namespace gridmark::codegen

@@ -10,12 +10,16 @@
 //    result.
 //
 // Nothing is fused in front of a matmul. Its operands go from memory to the matrix instructions by
-// copies that compute nothing, such as TMA and cp.async.
+// copies that compute nothing, such as TMA and cp.async. Those can follow a table, so a product
+// takes over a gather of blocks. It also takes the unpacking of quantised weights into its group,
+// whose planner decides whether that is a kernel.
 #include "codegen/plan/form_groups.h"
 
 #include "codegen/graph/match_matmul.h"
 #include "codegen/graph/verify_graph.h"
 #include "codegen/plan/match_attention.h"
+#include "codegen/plan/match_lookup.h"
+#include "codegen/plan/match_quantized.h"
 #include "codegen/plan/merge_nests.h"
 
 namespace gridmark::codegen {
@@ -56,25 +60,40 @@ struct Slot : Footprint {
   bool is_rows;
 };
 
+// Which nodes depend on weights alone. All writers of a buffer must, and must precede its readers.
+std::vector<bool> FindSetUp(const Graph& graph, const std::vector<BufferUses>& uses) {
+  std::vector<bool> is_fixed(uses.size());
+  bool has_input = false;
+  for (auto [index, own] : llvm::enumerate(uses)) {
+    is_fixed[index] =
+        graph.IsWeight(index) || (graph.IsScratch(index) && !own.writers.empty() &&
+                                  (own.readers.empty() || own.IsSettledBefore(own.readers[0])));
+    has_input |= IsSeeded(graph.buffers[index]) && !is_fixed[index] && !own.readers.empty();
+  }
+  // A model without inputs would have nothing left to time.
+  std::vector<bool> is_setup(graph.nodes.size(), has_input);
+  for (bool changed = has_input; std::exchange(changed, false);) {
+    for (auto [index, node] : llvm::enumerate(graph.nodes)) {
+      const auto fixed = [&](int buffer) { return is_fixed[buffer]; };
+      const auto is_own = [&](int buffer) { return graph.IsScratch(buffer) && is_fixed[buffer]; };
+      if (!is_setup[index] ||
+          (llvm::all_of(node.Reads(), fixed) && llvm::all_of(node.Writes(), is_own)))
+        continue;
+      is_setup[index] = false;
+      changed = true;
+      for (const int buffer : node.Writes()) is_fixed[buffer] = false;
+    }
+  }
+  return is_setup;
+}
+
 class Fuser {
  public:
   explicit Fuser(const Graph& graph) : graph_(graph), uses_(FindUses(graph)) {
-    std::set<int> fixed = graph.facts->weights;
-    bool has_input = false;
-    for (auto [index, buffer] : llvm::enumerate(graph.buffers)) {
-      if (buffer.role == BufferRole::kConstant) fixed.insert(index);
-      has_input |= IsSeeded(buffer) && !fixed.contains(index) && !uses_[index].readers.empty();
-    }
+    const std::vector<bool> is_setup = FindSetUp(graph, uses_);
     for (auto [i, node] : llvm::enumerate(graph.nodes)) {
-      const auto is_fixed = [&](int buffer) { return fixed.contains(buffer); };
-      const auto is_own = [&](int buffer) {
-        return graph.IsScratch(buffer) && uses_[buffer].writers.size() == 1;
-      };
-      Group group{.nest = node, .nodes = {static_cast<int>(i)}};
-      // A model without inputs would have nothing left to time.
-      group.is_setup =
-          has_input && llvm::all_of(node.Reads(), is_fixed) && llvm::all_of(node.Writes(), is_own);
-      if (group.is_setup) fixed.merge(node.Writes());
+      Group group{.nest = node, .nodes = {static_cast<int>(i)}, .is_setup = is_setup[i]};
+      TakeGathers(is_setup, group);
       group.nest.Coalesce();
       slots_.push_back(std::make_unique<Slot>(std::move(group)));
     }
@@ -97,6 +116,9 @@ class Fuser {
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (FuseAttention(i, fuses_attention)) i -= 2;  // Two slots before this one are gone.
     }
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      if (TakeUnpacking(i)) --i;  // A slot before this one is gone.
+    }
     std::vector<Group> groups;
     groups.reserve(slots_.size());
     for (const std::unique_ptr<Slot>& slot : slots_) groups.push_back(std::move(slot->group));
@@ -105,6 +127,41 @@ class Fuser {
 
  private:
   using Rule = function_ref<bool(const Slot& producer, const Slot& consumer)>;
+
+  // For a group of one node. A gather that the set-up does is left to it.
+  void TakeGathers(const std::vector<bool>& is_setup, Group& group) {
+    Nest nest = group.nest;
+    const SmallVector<int> gathers = ReadThroughLookups(graph_, uses_, group.nodes[0], nest);
+    if (gathers.empty() || llvm::any_of(gathers, [&](int node) { return is_setup[node]; })) return;
+    group.nest = std::move(nest);
+    llvm::append_range(group.nodes, gathers);
+    llvm::sort(group.nodes);
+    std::erase_if(slots_, [&](const std::unique_ptr<Slot>& slot) {
+      return llvm::is_contained(gathers, slot->group.nodes[0]) && slot->group.nodes.size() == 1;
+    });
+  }
+
+  bool TakeUnpacking(size_t at) {
+    Group& group = slots_[at]->group;
+    if (!slots_[at]->is_matmul || group.is_setup) return false;
+    const Matmul matmul = *MatchMatmul(group.nest);
+    if (HasWindows(group.nest, *matmul.a)) return false;
+    for (const size_t from : ProducersOf(at)) {
+      const Slot& producer = *slots_[from];
+      if (!producer.group.is_setup || !OnlyFeeds(producer, *slots_[at]) ||
+          !(producer.writes.contains(matmul.a->buffer) ||
+            producer.writes.contains(matmul.b->buffer)) ||
+          uses_[*producer.writes.begin()].writers.size() > 1 ||
+          !MatchQuantization(producer.group.nest, graph_.buffers)) {
+        continue;
+      }
+      group.unpacking = producer.group.nest;
+      group.nodes = NodesOf({&producer, slots_[at].get()});
+      slots_.erase(slots_.begin() + from);
+      return true;
+    }
+    return false;
+  }
 
   int64_t Bytes(const std::set<int>& buffers) const {
     int64_t bytes = 0;
@@ -256,6 +313,31 @@ class Fuser {
 
 }  // namespace
 
+SmallVector<const Nest*> Group::Nests() const {
+  SmallVector<const Nest*> nests;
+  if (unpacking) nests.push_back(&*unpacking);
+  nests.push_back(&nest);
+  for (const Group& sibling : siblings) nests.append(sibling.Nests());
+  return nests;
+}
+
+std::set<int> Group::Reads() const {
+  std::set<int> reads = nest.Reads();
+  if (unpacking) {
+    reads.erase(*unpacking->Writes().begin());
+    reads.merge(unpacking->Reads());
+  }
+  for (const Group& sibling : siblings) reads.merge(sibling.Reads());
+  return reads;
+}
+
+SmallVector<std::pair<const Nest*, const Access*>> Group::Stores() const {
+  SmallVector<std::pair<const Nest*, const Access*>> stores;
+  for (const Access* store : nest.Stores()) stores.emplace_back(&nest, store);
+  for (const Group& sibling : siblings) stores.append(sibling.Stores());
+  return stores;
+}
+
 bool IsReorderable(const Nest& nest) {
   return !nest.explicit_loops && llvm::all_of(nest.steps, [](const Step& step) {
     return !step.reduces || (step.results.size() == 1 && MatchReduction(step));
@@ -272,7 +354,7 @@ absl::Status VerifyGroups(const Graph& graph, const std::vector<Group>& groups) 
   SmallVector<const Nest*> nests;
   for (const Group& group : groups) {
     for (const int node : group.nodes) ++homes[node];
-    nests.push_back(&group.nest);
+    nests.append(group.Nests());
   }
   for (auto [node, count] : llvm::enumerate(homes)) {
     if (count != 1)

@@ -6,10 +6,20 @@ namespace gridmark::codegen {
 
 // Nodes that become one kernel, but for copies of its operands and the sum of a split.
 struct Group {
+  // All of the below, in an order in which they may run.
+  SmallVector<const Nest*> Nests() const;
+  // What those read from other groups, and what they store for them.
+  std::set<int> Reads() const;
+  SmallVector<std::pair<const Nest*, const Access*>> Stores() const;
+
   Nest nest;
-  std::vector<int> nodes;                      // In order.
+  std::vector<int> nodes;                      // In order, with those of the members below.
   bool is_setup = false;                       // It depends on weights alone.
   std::optional<AttentionDispatch> attention;  // Without its schedule.
+  // Makes a factor of the nest's product from quantised weights, which stay so in memory.
+  std::optional<Nest> unpacking = std::nullopt;
+  std::optional<Update> update = std::nullopt;
+  std::vector<Group> siblings = {};  // They share its launch.
 };
 
 // Whether each of a nest's reductions may be shared among threads.

@@ -50,13 +50,29 @@ class TiledSpace : public GpuSpace {
       for (const int keys : {64, 32, 128, 16}) {
         s.queries = std::min<int64_t>(RoundUp(problem.queries, kQueriesPerWarp), queries);
         s.keys = KeysPerStep(problem, keys);
+        s.splits = SplitsOf(problem, s);
         Consider(s, TiledAttentionBytes(problem, s).total, ranked, log);
       }
+    }
+    // A tuned schedule may also leave the keys whole.
+    for (AttentionSchedule whole : std::vector(ranked)) {
+      whole.splits = 1;
+      Consider(whole, TiledAttentionBytes(problem, whole).total, ranked, log);
     }
     return ranked;
   }
 
  private:
+  // As many as keep the device busy, while each has a few steps.
+  int SplitsOf(const AttentionProblem& problem, AttentionSchedule s) const {
+    constexpr int kBusyWarps = 6;
+    s.splits = 1;
+    const int64_t warps = CountQueryTiles(problem, s) * s.queries / kQueriesPerWarp;
+    const int64_t most = std::min<int64_t>(problem.keys / s.keys / 2, kMaxAttentionSplits);
+    if (problem.ahead || most < 2) return 1;
+    return std::clamp<int64_t>(hardware().multiprocessors * kBusyWarps / warps, 1, most);
+  }
+
   // A warp's part of a tile is made of blocks of 16 x 16.
   static constexpr int kMinSide = 16;
   static constexpr int kMaxSide = 256;
@@ -165,7 +181,7 @@ absl::Status GpuSpace::SetStages(const MatmulProblem& problem, int wanted,
     s.stages = UsualStages();
     while (s.stages > kMinStages && SharedBytes(problem, s) > hardware_.shared_bytes) --s.stages;
   }
-  return CheckSharedBytes(SharedBytes(problem, s));
+  return CheckSharedBytes(hardware_, SharedBytes(problem, s));
 }
 
 absl::Status GpuSpace::CheckPowerOfTwo(const char* name, int value, int min, int max) {
@@ -173,16 +189,10 @@ absl::Status GpuSpace::CheckPowerOfTwo(const char* name, int value, int min, int
   return BadInput(name, " must be a power of two from ", min, " to ", max);
 }
 
-absl::Status GpuSpace::CheckSharedBytes(int64_t bytes) const {
-  if (bytes <= hardware_.shared_bytes) return absl::OkStatus();
-  return BadInput("it needs ", bytes, " bytes of shared memory, and there are ",
-                  hardware_.shared_bytes);
-}
-
 void GpuSpace::Consider(const AttentionSchedule& schedule, int64_t bytes,
                         std::vector<AttentionSchedule>& ranked, ScheduleLog& log) const {
   assert(schedule.queries % kQueriesPerWarp == 0 && schedule.keys % kKeysPerInstruction == 0);
-  if (const absl::Status fits = CheckSharedBytes(bytes); !fits.ok())
+  if (const absl::Status fits = CheckSharedBytes(hardware_, bytes); !fits.ok())
     return log.Reject(schedule, fits);
   if (std::ranges::count(ranked, schedule) > 0) return;
   log.Keep(schedule);
@@ -199,7 +209,7 @@ std::unique_ptr<ScheduleSpace> CreateFmaSpace(const Hardware& hardware, ElementT
       hardware, {.path = MatmulPath::kFma,
                  .transposes = true,
                  .sides = {16, 32, 64, 128},
-                 .depths = {16},
+                 .depths = {16, 32},
                  .min_depth = kChunkBytes / ByteWidth(type),
                  .max_depth = 64,
                  // The f32 rate of a T4 or an A100. It stands for all GPUs, though most have 128.

@@ -33,7 +33,6 @@ class GpuSpace : public ScheduleSpace {
   }
 
   static absl::Status CheckPowerOfTwo(const char* name, int value, int min, int max);
-  absl::Status CheckSharedBytes(int64_t bytes) const;
 
   // Appends a schedule that needs `bytes` of shared memory, if it fits and is new.
   void Consider(const AttentionSchedule& schedule, int64_t bytes,

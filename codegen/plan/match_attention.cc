@@ -4,6 +4,8 @@
 //
 //   exp(x - m) / s    exp(x - m) * (1 / s)    exp(x - (m + log(s)))    exp((x - m) - log(s))
 //
+// PyTorch also replaces each NaN in it by 0, so that a row that sees nothing gives zeros.
+//
 // The kernel computes an online softmax in place of those steps, so the match must be exact. x may
 // be any elementwise function of the first product, which the kernel evaluates as it is written. A
 // constant scale and a causal mask are picked out of it only because they have faster forms.
@@ -15,99 +17,13 @@
 //   does not        the width of a value   the depth of a query or key
 #include "codegen/plan/match_attention.h"
 
-#include "codegen/graph/match_matmul.h"
+#include "codegen/graph/term.h"
 #include "codegen/plan/merge_nests.h"
 
 namespace gridmark::codegen {
 namespace {
 
-// A masked score this low has no weight beside any that is not masked, so the kernel may skip its
-// tile. A milder mask, such as -10000, is computed as it is written.
-constexpr double kMasked = -1e9;
-
-// A value in one step of a nest, seen through float conversions and from step to step. It is null
-// where a pattern does not match, and so is all that is asked of it then.
-class Term {
- public:
-  Term() = default;
-  Term(const Nest& nest, int step, Value value) : nest_(&nest), step_(step), value_(value) {
-    while (!IsReduction()) {
-      if (Is<arith::ExtFOp, arith::TruncFOp>()) {
-        value_ = value_.getDefiningOp()->getOperand(0);
-        continue;
-      }
-      const Operand* operand = Own().OperandOf(value_);
-      const auto from = operand != nullptr && operand->access
-                            ? nest.ProducerOf(operand->access->buffer, step_)
-                            : std::nullopt;
-      if (!from) break;
-      step_ = from->first;
-      value_ = Own().Yielded(from->second);
-    }
-  }
-
-  explicit operator bool() const { return nest_ != nullptr; }
-  bool operator==(const Term& other) const {
-    return *this && step_ == other.step_ && value_ == other.value_;
-  }
-  int step() const { return step_; }
-  Operation* op() const { return *this && !IsReduction() ? value_.getDefiningOp() : nullptr; }
-
-  template <typename... Ops>
-  bool Is() const {
-    return llvm::isa_and_nonnull<Ops...>(op());
-  }
-
-  // Operand `i`, if this is one of these ops.
-  template <typename... Ops>
-  Term In(int i) const {
-    return Is<Ops...>() ? Term(*nest_, step_, op()->getOperand(i)) : Term();
-  }
-
-  std::optional<double> Constant() const { return *this ? Own().ConstantOf(value_) : std::nullopt; }
-
-  // What is summed from zero, or whose maximum is taken.
-  Term Summed() const {
-    return Reduced(&Reduction::IsSum, [](double start) { return start == 0; });
-  }
-  Term Maximized() const {
-    // A maximum may start from the lowest number of its type, which for f16 is -65504, or from NaN,
-    // which maxnumf passes over.
-    return Reduced(&Reduction::IsMaximum,
-                   [](double start) { return start <= -6e4 || std::isnan(start); });
-  }
-
-  // As a function of the nest's loops.
-  std::optional<Linear> Position() const {
-    if (const std::optional<double> constant = Constant()) {
-      return Linear{static_cast<int64_t>(*constant), SmallVector<int64_t>(nest_->loops.size())};
-    }
-    if (Is<linalg::IndexOp>()) return Own().indices[cast<linalg::IndexOp>(op()).getDim()];
-    if (const Term in = In<arith::IndexCastOp, arith::ExtSIOp>(0)) return in.Position();
-    if (!Is<arith::AddIOp, arith::SubIOp>()) return std::nullopt;
-    std::optional<Linear> sum = In<arith::AddIOp, arith::SubIOp>(0).Position();
-    const std::optional<Linear> other = In<arith::AddIOp, arith::SubIOp>(1).Position();
-    if (!sum || !other) return std::nullopt;
-    sum->Add(*other, Is<arith::AddIOp>() ? 1 : -1);
-    return sum;
-  }
-
- private:
-  const Step& Own() const { return nest_->steps[step_]; }
-  bool IsReduction() const { return Own().reduces && value_ == Own().Yielded(0); }
-
-  Term Reduced(bool (Reduction::*is_kind)() const, bool (*is_neutral)(double)) const {
-    if (!*this || !IsReduction()) return {};
-    const Reduction reduction = *MatchReduction(Own());
-    const std::optional<double> start = Own().ConstantOf(Own().body->getArguments().back());
-    if (!(reduction.*is_kind)() || !start || !is_neutral(*start)) return {};
-    return {*nest_, step_, reduction.term};
-  }
-
-  const Nest* nest_ = nullptr;
-  int step_ = -1;
-  Value value_;
-};
+constexpr double kTrue = -1;  // An i1 is signed, like any integer.
 
 // The maximum in `x - max(x)`.
 Term MaximumInShift(const Term& shifted) {
@@ -142,15 +58,35 @@ Term MatchSoftmax(const Term& p) {
   return maximum == MaximumInShift(left) ? maximum : Term();
 }
 
+// `p` in `isnan(p) ? 0 : p`.
+Term WithoutNanGuard(const Term& guarded) {
+  using enum arith::CmpFPredicate;
+  const Term condition = guarded.In<arith::SelectOp>(0);
+  const Term negated = condition.Beside<arith::XOrIOp>(kTrue);
+  const Term comparison = negated ? negated : condition;
+  if (!comparison.Is<arith::CmpFOp>()) return {};
+  arith::CmpFPredicate predicate = cast<arith::CmpFOp>(comparison.op()).getPredicate();
+  const bool tells_nan = predicate == UNE || predicate == UNO;
+  if (!tells_nan && predicate != OEQ && predicate != ORD) return {};
+  const int of_nan = tells_nan == !negated ? 1 : 2;
+  const Term p = guarded.In<arith::SelectOp>(3 - of_nan);
+  return guarded.In<arith::SelectOp>(of_nan).Constant() == 0 &&
+                 p == comparison.In<arith::CmpFOp>(0) && p == comparison.In<arith::CmpFOp>(1)
+             ? p
+             : Term();
+}
+
 // For `select(a comparison of key and query, score, masked)`: how far ahead a query sees. `score`
-// is then what a visible one is.
-std::optional<int64_t> PeelCausalMask(Term& score, const LoopGroups& loops) {
-  const Term condition = score.In<arith::SelectOp>(0);
+// is then what a visible one is. The kernel skips masked tiles, so a mild mask such as -10000 does
+// not count, and is computed as it is written.
+std::optional<int64_t> PeelChoice(Term& score, const LoopGroups& loops) {
+  Term condition = score.In<arith::SelectOp>(0);
+  while (const Term rest = condition.Beside<arith::AndIOp>(kTrue)) condition = rest;
   std::optional<Linear> gap = condition.In<arith::CmpIOp>(0).Position();
   const std::optional<Linear> other = condition.In<arith::CmpIOp>(1).Position();
   if (!gap || !other || loops.rows.size() != 1 || loops.cols.size() != 1) return std::nullopt;
-  const bool masks_if_true = score.In<arith::SelectOp>(1).Constant().value_or(0) <= kMasked;
-  if (score.In<arith::SelectOp>(masks_if_true ? 1 : 2).Constant().value_or(0) > kMasked)
+  const bool masks_if_true = score.In<arith::SelectOp>(1).Constant().value_or(0) <= kMaskedScore;
+  if (score.In<arith::SelectOp>(masks_if_true ? 1 : 2).Constant().value_or(0) > kMaskedScore)
     return std::nullopt;
   arith::CmpIPredicate predicate = cast<arith::CmpIOp>(condition.op()).getPredicate();
   if (masks_if_true) predicate = arith::invertPredicate(predicate);
@@ -172,18 +108,25 @@ std::optional<int64_t> PeelCausalMask(Term& score, const LoopGroups& loops) {
   return -gap->offset;
 }
 
+// Likewise, or for `score + select(such a comparison, 0, masked)`.
+std::optional<int64_t> PeelCausalMask(Term& score, const LoopGroups& loops) {
+  for (const int i : {0, 1}) {
+    Term bias = score.In<arith::AddFOp>(i);
+    const std::optional<int64_t> ahead = PeelChoice(bias, loops);
+    if (!ahead || bias.Constant() != 0) continue;
+    score = score.In<arith::AddFOp>(1 - i);
+    return ahead;
+  }
+  return PeelChoice(score, loops);
+}
+
 // The positive factor by which `score` differs from the nest's first sum.
 std::optional<double> ScaleOf(const Term& score) {
   if (score.step() == 0 && score.Summed()) return 1;
-  for (const int i : {0, 1}) {
-    double factor = score.In<arith::MulFOp>(i).Constant().value_or(0);
-    if (i == 1 && score.Is<arith::DivFOp>())
-      factor = 1 / score.In<arith::DivFOp>(1).Constant().value_or(-1);
-    if (!(factor > 0) || std::isinf(factor)) continue;
-    const std::optional<double> rest = ScaleOf(score.In<arith::MulFOp, arith::DivFOp>(1 - i));
-    return rest ? std::optional(*rest * factor) : rest;
-  }
-  return std::nullopt;
+  if (const Term same = score.Beside<arith::AddFOp>(0)) return ScaleOf(same);
+  const auto scaled = score.Scaled();
+  const std::optional<double> rest = scaled ? ScaleOf(scaled->first) : std::nullopt;
+  return rest ? std::optional(*rest * scaled->second) : rest;
 }
 
 }  // namespace
@@ -202,7 +145,9 @@ std::optional<AttentionDispatch> MatchAttention(const Nest& scores, const Nest& 
   std::array<int, 2> qk = *MatchProduct(nest.steps[0]);
   std::array<int, 2> pv = *MatchProduct(second);
   if (!nest.ProducerOf(second.operands[pv[0]].access->buffer, last)) std::swap(pv[0], pv[1]);
-  const Term maximum = MatchSoftmax(Term(nest, last, second.body->getArgument(pv[0])));
+  const Term weight(nest, last, second.body->getArgument(pv[0]));
+  const Term unguarded = WithoutNanGuard(weight);
+  const Term maximum = MatchSoftmax(unguarded ? unguarded : weight);
   if (!maximum || !RunsAsOneKernel(nest)) return std::nullopt;
 
   const Access& p = *second.operands[pv[0]].access;
@@ -244,13 +189,15 @@ std::optional<AttentionDispatch> MatchAttention(const Nest& scores, const Nest& 
       .epilogue = {nest, last, {batch, queries, width}},
       .score_loops = {batch, queries, keys},
       .maximum_step = maximum.step(),
+      .zeroes_nans = static_cast<bool>(unguarded),
       .problem = {nest.Extent(batch), nest.Extent(queries), nest.Extent(keys), nest.Extent(depth),
                   nest.Extent(width), type}};
   if (std::max(attention.problem.depth, attention.problem.width) > kMaxHeadSize)
     return std::nullopt;
   Term score = maximum.Maximized();
-  attention.ahead = PeelCausalMask(score, attention.score_loops);
+  attention.problem.ahead = PeelCausalMask(score, attention.score_loops);
   attention.scale = ScaleOf(score);
+  attention.problem.has_bias = !attention.scale;
   return attention;
 }
 

@@ -4,8 +4,11 @@
 
 #include "codegen/internal/rounding.h"
 #include "codegen/internal/types.h"
+#include "codegen/plan/match_quantized.h"
 #include "codegen/plan/match_windows.h"
+#include "codegen/plan/reshape_product.h"
 #include "codegen/plan/schedule_rows.h"
+#include "codegen/plan/schedule_thin.h"
 #include "codegen/plan/tile_geometry.h"
 #include "codegen/plan/tuning_key.h"
 #include "definitions/option_table.h"
@@ -13,12 +16,14 @@
 namespace gridmark::codegen {
 namespace {
 
-// Packed rows are whole memory sectors, so that transposing writes none in part.
+// Packed rows are whole cache lines, which TMA reads fastest. Short ones are whole memory sectors,
+// so that transposing writes none in part.
 constexpr int kPackedRowBytes = 64;
-
-std::string HeadingOf(const Tunable& tunable) {
-  return absl::StrCat(tunable.benchmark, " ", tunable.params);
-}
+constexpr int kLongRowBytes = 512;
+// A product of up to this many rows may unpack its weights anew for each.
+constexpr int64_t kMaxRowsToUnpackInPlace = 2;
+// Channels are padded if that adds at most this share. Otherwise all windows are copied out.
+constexpr double kMaxChannelPadding = 0.35;
 
 }  // namespace
 
@@ -29,25 +34,11 @@ ElementType OperandType(const Hardware& hardware, ElementType type, const Compil
   return type == ElementType::kF32 ? options.precision.value_or(type) : type;
 }
 
-CompileOptions MatrixPlanner::OptionsFor(const Tunable& tunable) const {
-  const auto tuned = config_.tuned.find(tunable.key());
-  return tuned == config_.tuned.end() ? config_.options
-                                      : WithSchedule(config_.options, tuned->second);
-}
-
-MatrixView MatrixPlanner::AddScratch(absl::string_view purpose, ElementType type, int64_t batch,
-                                     int64_t rows, int64_t cols) {
-  const int index = plan_.buffers.size();
-  plan_.buffers.push_back(
-      {.name = absl::StrCat(purpose, index), .type = type, .shape = {batch, rows, cols}});
-  return MatrixView::Dense(index, batch, rows, cols);
-}
-
-// Returns whether the operand, which is packed if need be, is contiguous along k.
-bool MatrixPlanner::MakeReadable(const OperandRules& rules, ElementType type, MatrixView& operand) {
+bool MakeReadable(const OperandRules& rules, ElementType type, MatrixView& operand,
+                  PlanBuilder& plan) {
   const int width = ByteWidth(type);
   const auto is_readable = [&](const MatrixView& view) {
-    if (plan_.buffers[view.buffer].type != type) return false;
+    if (plan.buffers()[view.buffer].type != type) return false;
     return rules.needs_pitch ? view.IsPitched(kChunkBytes / width)
                              : view.HasRowsOfVectors(kChunkBytes / width);
   };
@@ -57,72 +48,168 @@ bool MatrixPlanner::MakeReadable(const OperandRules& rules, ElementType type, Ma
   // Rows that are only misaligned keep their direction, so that the copy streams.
   const bool k_major = !rules.transposes || operand.rows.size() < kPackedRowBytes ||
                        !operand.rows.IsContiguous() || !operand.bounds.empty();
-  const MatrixView source = k_major ? operand : operand.Transposed();
-  const MatrixView packed = AddScratch("packed", type, source.batch.size(), source.rows.size(),
-                                       RoundUp(source.cols.size(), kPackedRowBytes / width));
-  plan_.dispatches.push_back({.work = PackDispatch{source, packed}});
+  MatrixView source = k_major ? operand : operand.Transposed();
+  // One copy serves a whole batch that shares the operand.
+  const int64_t items = source.batch.size();
+  const bool is_shared =
+      source.batch == Axis::Even(items, 0) && source.bounds.empty() && !source.lookup;
+  if (is_shared) source.batch = {};
+  const int alignment =
+      source.cols.size() * width < kLongRowBytes ? kPackedRowBytes : kCacheLineBytes;
+  MatrixView packed = plan.AddScratch("packed", type, source.batch.size(), source.rows.size(),
+                                      RoundUp(source.cols.size(), alignment / width));
+  plan.Pack(source, packed);
+  if (is_shared) packed.batch = Axis::Even(items, 0);
   operand = k_major ? packed : packed.Transposed();
   return k_major;
 }
 
-void MatrixPlanner::PrepareOperands(const Nest& nest, const Matmul& matched,
-                                    const OperandRules& rules, const CompileOptions& options,
+CompileOptions MatrixPlanner::OptionsFor(const Tunable& tunable) const {
+  const auto tuned = config_.tuned.find(tunable.key());
+  return tuned == config_.tuned.end() ? config_.options
+                                      : WithSchedule(config_.options, tuned->second);
+}
+
+std::optional<QuantizedDispatch> MatrixPlanner::QuantizedKernelOf(const Group& group) const {
+  if (!group.unpacking || !config_.options.matrix_units || AsksForSchedule(config_.options) ||
+      !hardware_.HasMmaSync(
+          OperandType(hardware_, MatchMatmul(group.nest)->type, config_.options))) {
+    return std::nullopt;
+  }
+  std::optional<QuantizedDispatch> quantized =
+      MatchQuantizedProduct(*group.unpacking, group.nest, plan_.buffers());
+  if (!quantized) return std::nullopt;
+  return quantized->geometry.SharedBytes() <= hardware_.shared_bytes ? quantized : std::nullopt;
+}
+
+absl::StatusOr<std::optional<Tunable>> MatrixPlanner::Add(const Group& group) {
+  if (!group.unpacking) return AddMatmul(group.nest);
+  const ElementType type = MatchMatmul(group.nest)->type;
+  if (std::optional<QuantizedDispatch> quantized = QuantizedKernelOf(group)) {
+    AddQuantized(*std::move(quantized), OperandType(hardware_, type, config_.options));
+    return std::nullopt;
+  }
+  const std::optional<Nest> joined = JoinUnpacking(*group.unpacking, group.nest);
+  if (joined && !AsksForSchedule(config_.options) &&
+      joined->Iterations() <= kMaxRowsToUnpackInPlace * group.unpacking->Iterations()) {
+    AddRows(hardware_, *joined, plan_);
+    return std::nullopt;
+  }
+  AddRows(hardware_, *group.unpacking, plan_);
+  return AddMatmul(group.nest);
+}
+
+void MatrixPlanner::AddQuantized(QuantizedDispatch quantized, ElementType type) {
+  const QuantizedGeometry& geometry = quantized.geometry;
+  MakeReadable({}, type, quantized.a, plan_);
+  quantized.codes =
+      plan_.AddScratch("codes", ElementType::kI32, 1, geometry.Blocks(), geometry.WordsPerBlock())
+          .buffer;
+  plan_.AddToSetUp(PackCodesDispatch{quantized});
+  plan_.Add(std::move(quantized));
+}
+
+// Threads can share the sums of contiguous weights with no help from other blocks.
+void MatrixPlanner::AddAsRows(Nest nest) {
+  const Matmul matmul = *MatchMatmul(nest);
+  for (Operand& operand : nest.steps[0].operands) {
+    if (!operand.access || hardware_.IsCpu() || !plan_.IsFixed(operand.access->buffer)) continue;
+    Access& weights = *operand.access;
+    if (nest.Extent(weights.at) == nest.Iterations() && weights.bounds.empty() && !weights.lookup &&
+        !matmul.k.empty() && weights.at.strides[matmul.k.back()] != 1) {
+      plan_.Rearrange(nest, {matmul.batch, &weights == matmul.a ? matmul.m : matmul.n, matmul.k},
+                      weights);
+    }
+  }
+  AddRows(hardware_, std::move(nest), plan_);
+}
+
+MatmulDispatch MatrixPlanner::Complete(MatmulDispatch matmul) const {
+  MatmulProblem& problem = matmul.problem;
+  problem.type = OperandType(hardware_, problem.type, config_.options);
+  problem.result_bytes =
+      ByteWidth(plan_.buffers()[matmul.epilogue.nest.Stores().back()->buffer].type);
+  problem.epilogue_ops = matmul.epilogue.Cost();
+  problem.tf32 = problem.type == ElementType::kF32 && UsesTf32(hardware_, config_.options);
+  const MatrixView& matrix = problem.m == 1 ? matmul.b : matmul.a;
+  problem.has_plain_rows = matrix.cols.stride() == 1 || plan_.IsFixed(matrix.buffer);
+  return matmul;
+}
+
+void MatrixPlanner::PrepareOperands(const OperandRules& rules, const CompileOptions& options,
                                     MatmulDispatch& matmul) {
   MatmulProblem& problem = matmul.problem;
   const int chunk = kChunkBytes / ByteWidth(problem.type);
   const std::optional<WindowRules>& gather = rules.windows;
-  if (gather && plan_.buffers[matmul.a.buffer].type == problem.type && !matmul.a.IsPitched(chunk) &&
+  if (Nest conv = matmul.epilogue.nest;
+      problem.is_convolution && !matmul.a.HasRowsOfVectors(chunk)) {
+    const int64_t channels = CountChannels(conv).value_or(1);
+    const int64_t padded = RoundUp(channels, chunk);
+    const bool spares_copy = !gather || (problem.batch == 1 && padded >= gather->min_channels);
+    if (spares_copy && padded <= (1 + kMaxChannelPadding) * channels &&
+        PadChannels(conv, problem.type, plan_)) {
+      matmul = Complete(DescribeProduct(conv, *MatchMatmul(conv)));
+    }
+  }
+  if (gather && plan_.buffers()[matmul.a.buffer].type == problem.type && !matmul.a.lookup &&
+      !matmul.epilogue.chosen_item && !matmul.a.IsPitched(chunk) &&
       (options.tile_k == 0 || options.tile_k == gather->channel_step)) {
-    matmul.windows = MatchWindows(nest, matched, chunk, *gather);
+    const Nest& nest = matmul.epilogue.nest;
+    matmul.windows = MatchWindows(nest, *MatchMatmul(nest), chunk, *gather);
   }
   if (matmul.windows && matmul.windows->channels >= gather->min_channels) {
     const int64_t channels = matmul.windows->channels;
     problem.k = problem.k / channels * RoundUp(channels, gather->channel_step);
   } else {
     matmul.windows.reset();
-    problem.a_k_major = MakeReadable(rules, problem.type, matmul.a);
+    problem.a_k_major = MakeReadable(rules, problem.type, matmul.a, plan_);
   }
-  problem.b_k_major = MakeReadable(rules, problem.type, matmul.b);
+  problem.b_k_major = MakeReadable(rules, problem.type, matmul.b, plan_);
+
+  const auto alignment = [&](const MatrixView& view, bool k_major) {
+    const int64_t pitch = (k_major ? view.rows : view.cols).stride();
+    return static_cast<int>(std::gcd(pitch * ByteWidth(problem.type), kCacheLineBytes));
+  };
+  if (!matmul.windows) problem.a_alignment = alignment(matmul.a, problem.a_k_major);
+  problem.b_alignment = alignment(matmul.b, problem.b_k_major);
 }
 
 absl::StatusOr<Tunable> MatrixPlanner::AddMatmul(const Nest& nest) {
-  const Matmul matched = *MatchMatmul(nest);
-  MatmulDispatch matmul{
-      .a = MakeMatrixView(nest, {matched.batch, matched.m, matched.k}, *matched.a),
-      .b = MakeMatrixView(nest, {matched.batch, matched.n, matched.k}, *matched.b),
-      .epilogue = {nest, 0, {matched.batch, matched.m, matched.n}},
-      .problem = {.batch = nest.Extent(matched.batch),
-                  .m = nest.Extent(matched.m),
-                  .n = nest.Extent(matched.n),
-                  .k = nest.Extent(matched.k),
-                  .type = OperandType(hardware_, matched.type, config_.options),
-                  .is_convolution = HasWindows(nest, *matched.a)},
-      .schedule = MatmulSchedule()};
-  MatmulProblem& problem = matmul.problem;
-  problem.result_bytes = ByteWidth(plan_.buffers[nest.Stores().back()->buffer].type);
-  problem.epilogue_ops = matmul.epilogue.Cost();
-  problem.tf32 = problem.type == ElementType::kF32 && UsesTf32(hardware_, config_.options);
+  MatmulDispatch matmul = Complete(DescribeProduct(nest, *MatchMatmul(nest)));
+  const ElementType type = matmul.problem.type;
+  if (UsesMatrixUnits(hardware_, type, config_.options)) {
+    if (std::optional<MatmulDispatch> grouped = MultiplyByEveryEntry(nest))
+      matmul = Complete(*std::move(grouped));
+  }
   Tunable tunable = TunableOf(hardware_, config_.options, matmul);
   const CompileOptions options = OptionsFor(tunable);
 
   log_.Begin(HeadingOf(tunable));
   if (options.style == MatmulStyle::kRows) {
     tunable.candidates.push_back({.style = MatmulStyle::kRows});
-    plan_.dispatches.push_back({.work = ScheduleRows(hardware_, plan_.buffers, nest)});
+    AddAsRows(nest);
     return tunable;
   }
 
-  const auto space = CreateScheduleSpace(hardware_, problem.type, options);
-  const size_t first_dispatch = plan_.dispatches.size();
-  if (const auto rules = space->Operands()) PrepareOperands(nest, matched, *rules, options, matmul);
+  const auto space = CreateScheduleSpace(hardware_, type, options);
+  std::vector<Dispatch>& dispatches = plan_.dispatches();
+  const size_t first_dispatch = dispatches.size();
+  const bool is_thin = options.matrix_units && !AsksForSchedule(options) &&
+                       AddThinConvolution(hardware_, nest, type, plan_);
+  // It has no options, so it is the candidate that asks for none.
+  if (is_thin) tunable.candidates.emplace_back();
+  const size_t end_of_thin = dispatches.size();
+  if (const auto rules = space->Operands()) PrepareOperands(*rules, options, matmul);
   GM_ASSIGN_OR_RETURN(const std::vector<MatmulSchedule> ranked,
-                      space->RankMatmul(problem, options, log_));
+                      space->RankMatmul(matmul.problem, options, log_));
   assert(!ranked.empty());
   for (const MatmulSchedule& schedule : ranked) tunable.candidates.push_back(schedule.ToOptions());
   matmul.schedule = ranked.front();
-  if (matmul.schedule.style == MatmulStyle::kRows) {
-    plan_.dispatches.resize(first_dispatch);
-    plan_.dispatches.push_back({.work = ScheduleRows(hardware_, plan_.buffers, nest)});
+  if (is_thin) {
+    dispatches.resize(end_of_thin);
+  } else if (matmul.schedule.style == MatmulStyle::kRows) {
+    dispatches.resize(first_dispatch);
+    AddAsRows(nest);
   } else {
     Append(*space, std::move(matmul));
   }
@@ -134,44 +221,19 @@ void MatrixPlanner::Append(const ScheduleSpace& space, MatmulDispatch matmul) {
   const ElementType sum_type = SumType(problem.type);
   if (const std::optional<HandoverSize> size = space.Handover(problem, matmul.schedule)) {
     matmul.handover = {
-        AddScratch("handed_over", sum_type, size->warps, size->sums, hardware_.lanes).buffer,
-        AddScratch("flags", ElementType::kI32, 1, 1, size->warps).buffer};
-    plan_.dispatches.push_back({.work = ClearDispatch{matmul.handover->flags}, .is_setup = true});
+        plan_.AddScratch("handed_over", sum_type, size->warps, size->sums, hardware_.lanes).buffer,
+        plan_.AddScratch("flags", ElementType::kI32, 1, 1, size->warps).buffer};
+    plan_.AddToSetUp(ClearDispatch{matmul.handover->flags});
   }
   const int parts = matmul.schedule.split_k;
-  if (parts == 1) return plan_.dispatches.push_back({.work = std::move(matmul)});
+  if (parts == 1) return plan_.Add(std::move(matmul));
   const int64_t pitch = RoundUp(problem.n, kChunkBytes / ByteWidth(sum_type));
   const MatrixView partials =
-      AddScratch("partials", sum_type, problem.batch * parts, problem.m, pitch);
+      plan_.AddScratch("partials", sum_type, problem.batch * parts, problem.m, pitch);
   SplitSumDispatch sum{partials, parts, std::move(matmul.epilogue)};
   matmul.epilogue = Epilogue::Plain(partials.buffer, problem.batch * parts, problem.m, pitch);
-  plan_.dispatches.push_back({.work = std::move(matmul)});
-  plan_.dispatches.push_back({.work = std::move(sum)});
-}
-
-absl::StatusOr<Tunable> MatrixPlanner::AddAttention(AttentionDispatch attention) {
-  AttentionProblem& problem = attention.problem;
-  problem.type = OperandType(hardware_, problem.type, config_.options);
-  Tunable tunable = TunableOf(hardware_, attention);
-  log_.Begin(HeadingOf(tunable));
-  assert(UsesMatrixUnits(hardware_, problem.type, config_.options) && "or it would not be fused");
-  const auto space = CreateScheduleSpace(hardware_, problem.type, config_.options);
-  const OperandRules rules = *space->Operands();
-  problem.q_k_major = MakeReadable(rules, problem.type, attention.q);
-  problem.k_k_major = MakeReadable(rules, problem.type, attention.k);
-  problem.v_k_major = MakeReadable(rules, problem.type, attention.v);
-  const std::vector<AttentionSchedule> ranked = space->RankAttention(problem, log_);
-  for (const AttentionSchedule& s : ranked)
-    tunable.candidates.push_back({.tile_m = s.queries, .tile_n = s.keys});
-
-  const auto tuned = config_.tuned.find(tunable.key());
-  const auto chosen = tuned == config_.tuned.end() ? tunable.candidates.begin()
-                                                   : llvm::find(tunable.candidates, tuned->second);
-  if (chosen == tunable.candidates.end())
-    return BadInput("the tuned schedule does not fit attention ", tunable.params);
-  attention.schedule = ranked[chosen - tunable.candidates.begin()];
-  plan_.dispatches.push_back({.work = std::move(attention)});
-  return tunable;
+  plan_.Add(std::move(matmul));
+  plan_.Add(std::move(sum));
 }
 
 }  // namespace gridmark::codegen

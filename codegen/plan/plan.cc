@@ -18,7 +18,18 @@ std::string DescribeRows(const RowsDispatch& rows) {
   if (rows.lanes > 1) absl::StrAppend(&text, ", vectors of ", rows.lanes);
   if (rows.threads_per_row > 1)
     absl::StrAppend(&text, ", ", rows.threads_per_row, " threads a row");
-  return text;
+  if (rows.blocks_per_row > 1)
+    absl::StrAppend(&text, rows.partials ? " in each of " : " in clusters of ", rows.blocks_per_row,
+                    " blocks");
+  return rows.update ? text + ", in place" : text;
+}
+
+std::string DescribeQuantized(const QuantizedDispatch& product) {
+  const QuantizedGeometry& geometry = product.geometry;
+  return absl::StrCat("mma.sync on ", geometry.format == QuantizedFormat::kFp8 ? "fp" : "int",
+                      geometry.bits(), " weights, ", geometry.m, "x",
+                      geometry.ColumnTiles() * QuantizedGeometry::kTileColumns,
+                      DescribeFusion(product.epilogue));
 }
 
 std::string DescribeLoops(const LoopNestDispatch& plain) {
@@ -57,7 +68,7 @@ int Epilogue::Cost() const {
   return cost;
 }
 
-std::string KindOf(const Dispatch& dispatch) {
+const char* KindOf(const Dispatch& dispatch) {
   return std::visit(
       llvm::makeVisitor(
           [](const LoopNestDispatch&) { return "loops"; },
@@ -67,7 +78,12 @@ std::string KindOf(const Dispatch& dispatch) {
           },
           [](const AttentionDispatch&) { return "attention"; },
           [](const PackDispatch&) { return "pack"; }, [](const ClearDispatch&) { return "clear"; },
-          [](const SplitSumDispatch&) { return "split_sum"; }),
+          [](const SplitSumDispatch&) { return "split_sum"; },
+          [](const DepthwiseDispatch&) { return "depthwise"; },
+          [](const ThinDispatch&) { return "conv"; },
+          [](const QuantizedDispatch&) { return "matmul"; },
+          [](const PackCodesDispatch&) { return "pack"; },
+          [](const SharedDispatch& shared) { return KindOf(shared.parts[0]); }),
       dispatch.work);
 }
 
@@ -78,7 +94,7 @@ std::string Describe(const Dispatch& dispatch) {
                         DescribeFusion(matmul.epilogue));
   };
   const auto describe_attention = [](const AttentionDispatch& attention) {
-    return attention.schedule.ToString() + (attention.ahead ? ", causal" : "");
+    return attention.schedule.ToString() + (attention.problem.ahead ? ", causal" : "");
   };
   const auto describe_pack = [](const PackDispatch& pack) {
     return absl::StrCat("copy to ", pack.destination.rows.size(), " aligned rows of ",
@@ -87,12 +103,27 @@ std::string Describe(const Dispatch& dispatch) {
   const auto describe_sum = [](const SplitSumDispatch& sum) {
     return absl::StrCat("sum of ", sum.parts, " parts", DescribeFusion(sum.epilogue));
   };
-  const std::string text =
-      std::visit(llvm::makeVisitor([](const LoopNestDispatch& d) { return DescribeLoops(d); },
-                                   [](const RowsDispatch& d) { return DescribeRows(d); },
-                                   describe_matmul, describe_attention, describe_pack, describe_sum,
-                                   [](const ClearDispatch&) { return std::string("zeros"); }),
-                 dispatch.work);
+  const auto describe_depthwise = [](const DepthwiseDispatch& conv) {
+    return absl::StrCat(conv.outputs, " pixels of ", conv.lanes,
+                        conv.lanes == 1 ? " channel" : " channels", " a thread",
+                        DescribeFusion(conv.epilogue));
+  };
+  const auto describe_thin = [](const ThinDispatch& conv) {
+    return absl::StrCat("thin mma.sync ", ThinDispatch::kWarps * ThinDispatch::kWarpRows, "x",
+                        conv.tile_n, DescribeFusion(conv.epilogue));
+  };
+  const auto describe_shared = [](const SharedDispatch& shared) {
+    return llvm::join(llvm::map_to_vector(shared.parts, Describe), "; ");
+  };
+  const std::string text = std::visit(
+      llvm::makeVisitor(
+          [](const LoopNestDispatch& d) { return DescribeLoops(d); },
+          [](const RowsDispatch& d) { return DescribeRows(d); }, describe_matmul,
+          describe_attention, describe_pack, describe_sum, describe_depthwise, describe_thin,
+          describe_shared, [](const QuantizedDispatch& d) { return DescribeQuantized(d); },
+          [](const PackCodesDispatch&) { return std::string("codes in the order of their lanes"); },
+          [](const ClearDispatch&) { return std::string("zeros"); }),
+      dispatch.work);
   return dispatch.is_setup ? text + ", at set-up" : text;
 }
 

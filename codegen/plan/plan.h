@@ -6,6 +6,7 @@
 #include "codegen/graph/graph.h"
 #include "codegen/graph/matrix_view.h"
 #include "codegen/plan/attention_schedule.h"
+#include "codegen/plan/quantized_geometry.h"
 #include "codegen/plan/schedule.h"
 
 namespace gridmark::codegen {
@@ -16,6 +17,8 @@ struct Epilogue {
   Nest nest;
   int step = 0;
   LoopGroups loops;
+  // If set, each row is stored only from the batch item that this names for it.
+  std::optional<Lookup> chosen_item = std::nullopt;
 
   // Stores the sums as they are.
   static Epilogue Plain(int buffer, int64_t batch, int64_t rows, int64_t cols);
@@ -51,6 +54,19 @@ struct LoopNestDispatch {
   std::optional<NoiseModel> noise = std::nullopt;
 };
 
+// A value of the body of one of a nest's steps.
+struct StepValue {
+  int step = 0;
+  Value value;
+};
+
+// A result that starts as a copy of an input, so that only what changes is stored.
+struct Update {
+  int input = 0;
+  StepValue condition;
+  bool changes_if = true;
+};
+
 // Elementwise steps and reductions over the same loops. The reduced loops are the columns. Without
 // any, each row is one element.
 struct RowsDispatch {
@@ -63,6 +79,23 @@ struct RowsDispatch {
   int rows_per_block = 1;  // Only if a row has several threads.
   // Whether a thread's columns are spelled out, so that they stay in registers between reductions.
   bool unrolled = true;
+  // Several blocks are a cluster, unless each stores its part of the one sum in `partials`.
+  int blocks_per_row = 1;
+  std::optional<MatrixView> partials = std::nullopt;  // parts x 1 x rows
+  std::optional<Update> update = std::nullopt;
+};
+
+// A depthwise convolution, which is the first step of the epilogue's nest. A thread has some
+// outputs in a line, whose windows overlap, and loads what they share only once.
+struct DepthwiseDispatch {
+  Epilogue epilogue = {};  // Its loops are not grouped.
+  int image = 0;           // These two number the step's operands.
+  int filter = 0;
+  SmallVector<int> order;  // The parallel loops, outermost first.
+  int lanes = 1;           // Of the last of those, for each thread.
+  int slide_loop = 0;      // Counts the outputs of a line.
+  int tap_loop = 0;        // Counts the taps along it.
+  int outputs = 1;
 };
 
 // The windows of a convolution in the terms of the unit that gathers them.
@@ -101,6 +134,46 @@ struct MatmulDispatch {
   std::optional<Handover> handover = std::nullopt;
 };
 
+// A convolution whose warps load their operands straight into registers.
+struct ThinDispatch {
+  static constexpr int kWarps = 4;
+  static constexpr int kWarpRows = 32;
+  static constexpr int kColumnStep = 8;
+  static constexpr int kStepDepth = 32;
+
+  MatrixView a;  // batch x m x k, with rows of vectors.
+  MatrixView b;  // batch x n x k, padded to whole steps, each of which is contiguous.
+  Epilogue epilogue;
+  int tile_n = 0;
+};
+
+// A weight is (code - zero) * scale. An integer is stored as `code - lowest`, and the kernel takes
+// half of the format's range from that. What remains lacks `shift`, and `zero` if it is set.
+struct Quantization {
+  QuantizedFormat format = QuantizedFormat::kInt4;
+  StepValue code = {};
+  StepValue scale = {};
+  std::optional<StepValue> zero = std::nullopt;
+  int64_t lowest = 0;
+  double shift = 0;
+};
+
+// A product of a few rows with quantised weights, which the first steps of the epilogue's nest
+// make.
+struct QuantizedDispatch {
+  MatrixView a;  // 1 x m x k, with rows of vectors.
+  Epilogue epilogue;
+  Quantization weights;
+  LoopGroups weight_loops;  // 1 x n x k
+  QuantizedGeometry geometry;
+  int codes = 0;  // The buffer of the packed ones.
+};
+
+// Fills that buffer.
+struct PackCodesDispatch {
+  QuantizedDispatch product;
+};
+
 struct ClearDispatch {
   int buffer = 0;
 };
@@ -113,11 +186,21 @@ struct AttentionDispatch {
   MatrixView v;  // batch x width x keys
   Epilogue epilogue;
   LoopGroups score_loops;
-  int maximum_step = 0;          // Its terms are the scores.
-  std::optional<double> scale;   // If set, a visible score is just the product times this.
-  std::optional<int64_t> ahead;  // If set, query i sees no key after i + ahead.
+  int maximum_step = 0;         // Its terms are the scores.
+  bool zeroes_nans = false;     // A row whose softmax is NaN gives zeros.
+  std::optional<double> scale;  // If set, a visible score is just the product times this.
   AttentionProblem problem;
   AttentionSchedule schedule;
+  // With schedule.splits parts, part p of batch item i goes to the item i * splits + p of these.
+  // Its results are not normalised, and each row's statistics are its maximum and its sum.
+  struct Parts {
+    Epilogue results;
+    MatrixView statistics;
+  };
+  std::optional<Parts> parts = std::nullopt;
+  std::optional<int> order = std::nullopt;  // The buffer of DealOutTiles's list, if there is one.
+
+  const Epilogue& Output() const { return parts ? parts->results : epilogue; }
 };
 
 // Copies a matmul's operand to dense rows along k, which it pads with zeros.
@@ -126,19 +209,38 @@ struct PackDispatch {
   MatrixView destination;
 };
 
-// Adds up the parts of a split matmul and applies its epilogue.
+// The weights of the parts of a split attention, as in AttentionDispatch.
+struct SoftmaxParts {
+  MatrixView statistics;
+  double scale = 1;
+  bool zeroes_nans = false;
+};
+
+// Adds up the parts of a split matmul, sum or attention, and applies its epilogue.
 struct SplitSumDispatch {
   MatrixView partials;
   int parts = 0;
   Epilogue epilogue;
+  std::optional<SoftmaxParts> softmax = std::nullopt;
+};
+
+struct Dispatch;
+
+// Independent maps, or quantised products, each of which takes a range of one launch's blocks.
+struct SharedDispatch {
+  std::vector<Dispatch> parts;
 };
 
 struct Dispatch {
-  std::variant<LoopNestDispatch, RowsDispatch, MatmulDispatch, AttentionDispatch, PackDispatch,
-               SplitSumDispatch, ClearDispatch>
-      work;
+  using Work = std::variant<LoopNestDispatch, RowsDispatch, MatmulDispatch, AttentionDispatch,
+                            PackDispatch, SplitSumDispatch, ClearDispatch, DepthwiseDispatch,
+                            ThinDispatch, QuantizedDispatch, PackCodesDispatch, SharedDispatch>;
+
+  Work work;
   int group = 0;          // The fused group that it is a part of.
   bool is_setup = false;  // It depends on weights alone, so it runs once.
+  // It starts early, and its kernel waits for the launch before.
+  bool overlaps = false;
 };
 
 struct Plan {
@@ -147,7 +249,7 @@ struct Plan {
 };
 
 // A word for kernel names, such as "matmul".
-std::string KindOf(const Dispatch& dispatch);
+const char* KindOf(const Dispatch& dispatch);
 
 // One line for people: the schedule, and what was fused.
 std::string Describe(const Dispatch& dispatch);

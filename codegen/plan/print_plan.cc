@@ -15,7 +15,8 @@ std::string PrintMatch(const Graph& graph, const Group& group) {
         "  attention: batch = ", PrintLoops(scores.batch), ", queries = ", PrintLoops(scores.rows),
         ", keys = ", PrintLoops(scores.cols),
         attention->scale ? absl::StrCat(", scale = ", *attention->scale) : "",
-        attention->ahead ? absl::StrCat(", ahead = ", *attention->ahead) : "", "\n");
+        attention->problem.ahead ? absl::StrCat(", ahead = ", *attention->problem.ahead) : "",
+        "\n");
   }
   const std::optional<Matmul> matmul = MatchMatmul(group.nest);
   if (!matmul) return "";
@@ -38,11 +39,15 @@ std::string PrintPlan(const Graph& graph, const ProgramPlan& program) {
   std::string groups;
   std::set<int> used;
   for (auto [index, group] : llvm::enumerate(program.groups)) {
-    used.merge(group.nest.Reads());
-    used.merge(group.nest.Writes());
+    std::string nests;
+    for (const Nest* nest : group.Nests()) {
+      used.merge(nest->Reads());
+      used.merge(nest->Writes());
+      nests += PrintNest(graph, *nest);
+    }
     absl::StrAppend(&groups, "\ngroup ", index, group.nodes.size() == 1 ? ": node " : ": nodes ",
-                    absl::StrJoin(group.nodes, ", "), PrintSources(graph, group.nodes), "\n",
-                    PrintNest(graph, group.nest), PrintMatch(graph, group), dispatches[index]);
+                    absl::StrJoin(group.nodes, ", "), PrintSources(graph, group.nodes), "\n", nests,
+                    PrintMatch(graph, group), dispatches[index]);
   }
   std::string buffers;
   for (const int index : llvm::seq<int>(plan.buffers.size())) {

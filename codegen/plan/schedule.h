@@ -10,6 +10,8 @@ namespace gridmark::codegen {
 
 // The most tiles of the sum that any kernel has in flight.
 inline constexpr int kMaxStages = 16;
+// Of a GPU's L2 cache.
+inline constexpr int kCacheLineBytes = 128;
 
 // A path, and a value for each option whose role is kSchedule. The other options keep their
 // defaults. So a new option needs no field here. Blocks of a cluster have tiles below each other,
@@ -45,6 +47,11 @@ struct MatmulProblem {
   int result_bytes = 2;  // Of an element.
   int epilogue_ops = 0;  // For each element.
   bool tf32 = false;     // Whether its f32 operands are multiplied as tf32.
+  // The bytes that each line of an operand starts at a multiple of, up to a cache line.
+  int a_alignment = kCacheLineBytes;
+  int b_alignment = kCacheLineBytes;
+  // For a product with a vector: whether the matrix is contiguous along k, or is made so at set-up.
+  bool has_plain_rows = true;
 };
 
 // Without the parts of a split, and with the empty tiles that complete a cluster.

@@ -4,6 +4,7 @@
 
 #include "codegen/graph/match_matmul.h"
 #include "codegen/internal/rounding.h"
+#include "codegen/internal/types.h"
 #include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
@@ -16,6 +17,7 @@ namespace {
 // keep 32, which is few enough. The 4096 rows then fill the device, and a block has one of them.
 
 constexpr int kMaxLanes = 8;  // A chunk of 16-bit elements.
+constexpr int kMaxCodesPerByte = 4;
 constexpr int kUsualBlock = 256;
 constexpr int kMaxBlock = 1024;  // The limit of both vendors' GPUs.
 // Per multiprocessor. With fewer, the latency of memory shows.
@@ -28,6 +30,16 @@ constexpr int kMaxKept = 64;
 constexpr int kMaxWindow = 32;
 // If threads run along the rows, this many neighbours read adjacent vectors: 128 bytes of chunks.
 constexpr int kMinRowsSideBySide = 8;
+// A cluster of up to 8 blocks runs on every GPU that has clusters (CUDA Programming Guide, "Thread
+// Block Clusters"). Its blocks are small enough that a multiprocessor overlaps the passes of
+// several.
+constexpr int kMaxCluster = 8;
+constexpr int kClusterBlock = 256;
+// Blocks meet several times for each row. Below this many columns, that takes longer than it saves.
+constexpr int kMinClusterCols = 24576;
+// A sum is split among blocks only if each thread would otherwise make more loads than twice this.
+constexpr int kMinPartLoads = 8;
+constexpr int kMaxSumParts = 128;
 
 // The access that moves the most elements. Of equals, the first.
 const Access* Largest(const Nest& nest, ArrayRef<const Access*> accesses) {
@@ -54,8 +66,9 @@ void MoveToBack(SmallVector<int>& loops, int loop) {
   loops.push_back(loop);
 }
 
+// `run` is the number of positions of which the lanes take a whole share.
 int ChooseLanes(const Nest& nest, const std::vector<Buffer>& buffers, const Access& anchor,
-                int loop) {
+                int64_t run) {
   int width = ByteWidth(buffers[anchor.buffer].type);
   for (const Access* access : llvm::concat<const Access*>(nest.Loads(), nest.Stores())) {
     // An access of at most a quarter of the size, such as a bias, does not decide the width.
@@ -64,7 +77,7 @@ int ChooseLanes(const Nest& nest, const std::vector<Buffer>& buffers, const Acce
     }
   }
   int lanes = std::min(kChunkBytes / width, kMaxLanes);
-  while (nest.loops[loop].extent % lanes != 0) lanes /= 2;
+  while (run % lanes != 0) lanes /= 2;
   return lanes;
 }
 
@@ -80,14 +93,36 @@ void ArrangeForTransposing(RowsDispatch& rows, int read_loop, int write_loop) {
   MoveToBack(rows.loops.rows, write_loop + 1);
 }
 
+// A cluster keeps a long row in its registers, and also spreads few rows over the device.
+bool ShareInCluster(const Hardware& hardware, RowsDispatch& rows) {
+  const Nest& nest = rows.nest;
+  const int64_t cols = nest.ReductionLength();
+  const auto is_word = [](const Step& step) {
+    const Type type = step.Yielded(0).getType();
+    return !step.reduces || (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 32);
+  };
+  if (!hardware.HasClusters() || !rows.along_cols || cols < kMinClusterCols ||
+      !HasSeveralPasses(nest) || !llvm::all_of(nest.steps, is_word)) {
+    return false;
+  }
+  int& threads = rows.threads_per_row = kClusterBlock;
+  int& blocks = rows.blocks_per_row;
+  const auto kept = [&] { return CeilDiv(cols, threads * blocks); };
+  const auto is_idle = [&] {
+    return nest.Iterations() / cols * blocks * threads < hardware.multiprocessors * kBusyThreads;
+  };
+  const auto wants_more = [&] { return kept() > kMaxKept || (is_idle() && kept() > kUsualKept); };
+  while (blocks < kMaxCluster && wants_more()) blocks *= 2;
+  while (threads < kMaxBlock && wants_more()) threads *= 2;
+  rows.unrolled = kept() <= (threads == kMaxBlock ? kMaxKept / 2 : kMaxKept);
+  return true;
+}
+
 void ShareRows(const Hardware& hardware, RowsDispatch& rows) {
   const Nest& nest = rows.nest;
   const int64_t cols = nest.ReductionLength();
   const int64_t row_vectors = nest.Iterations() / cols / (rows.along_cols ? 1 : rows.lanes);
   const int64_t col_vectors = cols / (rows.along_cols ? rows.lanes : 1);
-  const bool keeps =
-      llvm::count_if(nest.steps, [](const Step& step) { return step.reduces; }) > 1 ||
-      !llvm::all_of(nest.Stores(), [&](const Access* store) { return nest.IsPerRow(*store); });
   int& threads = rows.threads_per_row;
   const auto share = [&] { return CeilDiv(col_vectors, threads); };
   const auto is_idle = [&] {
@@ -114,16 +149,27 @@ void ShareRows(const Hardware& hardware, RowsDispatch& rows) {
   while (cols > kMaxWindow && is_idle() && share() > 4 && threads * side_by_side < kMaxBlock / 2)
     threads *= 2;
   rows.rows_per_block = std::max(kUsualBlock / threads, side_by_side);
-  rows.unrolled = keeps ? share() * rows.lanes <= kMaxKept : share() <= kMaxWindow;
+  rows.unrolled = HasSeveralPasses(nest) ? share() * rows.lanes <= kMaxKept : share() <= kMaxWindow;
 }
 
-}  // namespace
+// The weights that a product unpacks as it goes are in no buffer, but they order its sum.
+const Access* UnpackedFactor(const Nest& nest) {
+  for (auto [i, step] : llvm::enumerate(nest.steps)) {
+    const auto factors = step.has_rows_and_columns ? MatchProduct(step) : std::nullopt;
+    for (const int factor : factors ? ArrayRef(*factors) : ArrayRef<int>()) {
+      const Access& read = *step.operands[factor].access;
+      if (nest.ProducerOf(read.buffer, i)) return &read;
+    }
+  }
+  return nullptr;
+}
 
 RowsDispatch ScheduleRows(const Hardware& hardware, const std::vector<Buffer>& buffers, Nest nest) {
   RowsDispatch rows{.nest = std::move(nest)};
   const Nest& own = rows.nest;
   const Access* store = Largest(own, own.Stores());
-  const Access* load = Largest(own, own.Loads());
+  const Access* unpacked = UnpackedFactor(own);
+  const Access* load = unpacked != nullptr ? unpacked : Largest(own, own.Loads());
   const Access& anchor =
       load != nullptr && own.Extent(load->at) > own.Extent(store->at) ? *load : *store;
   LoopGroups& loops = rows.loops;
@@ -135,7 +181,13 @@ RowsDispatch ScheduleRows(const Hardware& hardware, const std::vector<Buffer>& b
   if (contiguous < 0) return rows;
   rows.along_cols = own.loops[contiguous].reduced;
   MoveToBack(rows.along_cols ? loops.cols : loops.rows, contiguous);
+  // The codes in one byte are too few for a thread's lanes, which then take several bytes.
+  const bool is_in_byte = unpacked != nullptr && rows.along_cols && loops.cols.size() > 1 &&
+                          own.loops[contiguous].extent <= kMaxCodesPerByte;
+  const int64_t run =
+      is_in_byte ? own.Extent(ArrayRef(loops.cols).take_back(2)) : own.loops[contiguous].extent;
   if (hardware.IsCpu()) {
+    if (is_in_byte) rows.lanes = own.loops[contiguous].extent;
     // LLVM vectorises the innermost loop, which must be a plain one.
     while (loops.rows.size() > 1) {
       loops.batch.push_back(loops.rows.front());
@@ -145,14 +197,63 @@ RowsDispatch ScheduleRows(const Hardware& hardware, const std::vector<Buffer>& b
     return rows;
   }
 
-  rows.lanes = ChooseLanes(own, buffers, anchor, contiguous);
+  rows.lanes = ChooseLanes(own, buffers, anchor, run);
   if (!loops.cols.empty()) {
-    ShareRows(hardware, rows);
+    if (!ShareInCluster(hardware, rows)) ShareRows(hardware, rows);
   } else if (load != nullptr && own.Extent(load->at) == own.Iterations() &&
              ContiguousLoop(own, *load) != contiguous) {
     ArrangeForTransposing(rows, ContiguousLoop(own, *load), contiguous);
   }
   return rows;
+}
+
+int64_t CountRowBlocks(const RowsDispatch& rows) {
+  return CeilDiv(rows.nest.Extent(rows.loops.rows) / (rows.along_cols ? 1 : rows.lanes),
+                 rows.rows_per_block);
+}
+
+// The nest's one sum, if its few blocks would leave the device idle for long. Sets their number.
+std::optional<int> SplitLongSum(const Hardware& hardware, RowsDispatch& rows) {
+  const Nest& nest = rows.nest;
+  const auto sum = llvm::find_if(nest.steps, [](const Step& step) { return step.reduces; });
+  if (rows.threads_per_row == 1 || HasSeveralPasses(nest) || !MatchReduction(*sum)->IsSum())
+    return std::nullopt;
+  const int step = sum - nest.steps.begin();
+  const Type type = sum->Yielded(0).getType();
+  const bool stores_before = llvm::any_of(nest.Stores(), [&](const Access* store) {
+    return nest.ProducerOf(store->buffer, step).has_value();
+  });
+  const int64_t loads =
+      nest.ReductionLength() / rows.threads_per_row / (rows.along_cols ? rows.lanes : 1);
+  const int64_t threads = CountRowBlocks(rows) * rows.rows_per_block * rows.threads_per_row;
+  const int64_t parts = std::min<int64_t>(
+      {hardware.multiprocessors * kMaxBlock / threads, loads / kMinPartLoads, kMaxSumParts});
+  if (parts <= 2 || stores_before ||
+      !(type.isInteger(32) || type.isF32() || type.isF16() || type.isBF16()))
+    return std::nullopt;
+  rows.blocks_per_row = parts;
+  rows.unrolled = false;
+  return step;
+}
+
+}  // namespace
+
+bool HasSeveralPasses(const Nest& nest) {
+  return llvm::count_if(nest.steps, [](const Step& step) { return step.reduces; }) > 1 ||
+         !llvm::all_of(nest.Stores(), [&](const Access* store) { return nest.IsPerRow(*store); });
+}
+
+void AddRows(const Hardware& hardware, Nest nest, PlanBuilder& plan) {
+  RowsDispatch rows = ScheduleRows(hardware, plan.buffers(), std::move(nest));
+  const std::optional<int> sum = SplitLongSum(hardware, rows);
+  if (!sum) return plan.Add(std::move(rows));
+  const ElementType type = SumType(*ToElementType(rows.nest.steps[*sum].Yielded(0).getType()));
+  rows.partials = plan.AddScratch("partials", type, rows.blocks_per_row, 1,
+                                  RoundUp(rows.nest.Extent(rows.loops.rows), kMaxLanes));
+  SplitSumDispatch total{
+      *rows.partials, rows.blocks_per_row, {rows.nest, *sum, {{}, {}, rows.loops.rows}}};
+  plan.Add(std::move(rows));
+  plan.Add(std::move(total));
 }
 
 }  // namespace gridmark::codegen

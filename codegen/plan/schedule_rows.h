@@ -1,12 +1,14 @@
 #pragma once
 
-#include "codegen/hardware.h"
-#include "codegen/plan/plan.h"
+#include "codegen/plan/plan_builder.h"
 
 namespace gridmark::codegen {
 
-// Gives the loops of a reorderable nest to threads, so that neighbouring threads touch neighbouring
-// memory with wide accesses, and there are enough of them to fill the device.
-RowsDispatch ScheduleRows(const Hardware& hardware, const std::vector<Buffer>& buffers, Nest nest);
+// Whether a row's columns are needed again after its first reduction.
+bool HasSeveralPasses(const Nest& nest);
+
+// Adds the kernel of a nest of elementwise steps and reorderable reductions, and one more if the
+// parts of a long sum must be added up.
+void AddRows(const Hardware& hardware, Nest nest, PlanBuilder& plan);
 
 }  // namespace gridmark::codegen

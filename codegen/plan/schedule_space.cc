@@ -24,11 +24,20 @@ void ScheduleLog::AddKept(const std::string& schedule, std::optional<double> cyc
   end_of_kept_ += line.size();
 }
 
+absl::Status CheckSharedBytes(const Hardware& hardware, int64_t bytes) {
+  if (bytes <= hardware.shared_bytes) return absl::OkStatus();
+  return BadInput("it needs ", bytes, " bytes of shared memory, and there are ",
+                  hardware.shared_bytes);
+}
+
+bool AsksForSchedule(const CompileOptions& options) {
+  return std::ranges::any_of(AllOptions(), [&](const OptionSpec& option) {
+    return option.role == OptionRole::kSchedule && option.IsRequested(options);
+  });
+}
+
 bool MayTakeRows(const MatmulProblem& problem, const CompileOptions& options) {
-  return std::min(problem.m, problem.n) == 1 &&
-         std::ranges::none_of(AllOptions(), [&](const OptionSpec& option) {
-           return option.role == OptionRole::kSchedule && option.IsRequested(options);
-         });
+  return std::min(problem.m, problem.n) == 1 && !AsksForSchedule(options);
 }
 
 int ClampSplit(const MatmulProblem& problem, const MatmulSchedule& schedule, int wanted) {

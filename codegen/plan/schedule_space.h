@@ -102,6 +102,11 @@ std::unique_ptr<ScheduleSpace> CreateScheduleSpace(const Hardware& hardware, Ele
 // For the error that refuses a style on another path.
 MatmulPath PathWithEveryStyle();
 
+absl::Status CheckSharedBytes(const Hardware& hardware, int64_t bytes);
+
+// Whether any option of a schedule is set.
+bool AsksForSchedule(const CompileOptions& options);
+
 // Whether the style 'rows' is a candidate: one operand is a vector, and no option asks for tiles.
 bool MayTakeRows(const MatmulProblem& problem, const CompileOptions& options);
 

@@ -30,9 +30,10 @@ class SignatureWriter {
     if (d.sampled_loop) Write(buffers_[d.sample].shape);
   }
   void Write(const RowsDispatch& d) {
-    All(d.nest, d.loops, d.lanes, d.along_cols, d.threads_per_row, d.rows_per_block, d.unrolled);
+    All(d.nest, d.loops, d.lanes, d.along_cols, d.threads_per_row, d.rows_per_block, d.unrolled,
+        d.blocks_per_row, d.partials, d.update.has_value());
     // One index counts all columns, which may outnumber the elements of every operand.
-    signature_.largest = d.nest.ReductionLength();
+    signature_.largest = std::max(signature_.largest, d.nest.ReductionLength());
   }
   void Write(const MatmulDispatch& d) {
     const MatmulProblem& p = d.problem;
@@ -45,12 +46,31 @@ class SignatureWriter {
   void Write(const AttentionDispatch& d) {
     All(d.q, d.k, d.v, d.epilogue, d.problem.type);
     // This fails to compile if the schedule gains a field.
-    const auto& [path, queries, keys, depth, width, stages] = d.schedule;
-    All(path, queries, keys, depth, width, stages);
+    const auto& [path, queries, keys, depth, width, stages, splits] = d.schedule;
+    All(path, queries, keys, depth, width, stages, splits);
+    if (d.parts) All(d.parts->results, d.parts->statistics);
+    if (d.order) Write(Id{*d.order});
   }
   void Write(const ClearDispatch& d) { Write(Id{d.buffer}); }
   void Write(const PackDispatch& d) { All(d.source, d.destination); }
-  void Write(const SplitSumDispatch& d) { All(d.partials, d.parts, d.epilogue); }
+  void Write(const SplitSumDispatch& d) {
+    All(d.partials, d.parts, d.epilogue);
+    if (d.softmax) All(d.softmax->statistics, d.softmax->scale, d.softmax->zeroes_nans);
+  }
+  void Write(const DepthwiseDispatch& d) {
+    All(d.epilogue, d.order, d.lanes, d.slide_loop, d.tap_loop, d.outputs);
+  }
+  void Write(const ThinDispatch& d) { All(d.a, d.b, d.epilogue, d.tile_n); }
+  // The format and the lowest code may follow from a buffer's range, and the rest from the nest.
+  void Write(const QuantizedDispatch& d) {
+    All(d.a, d.epilogue, Id{d.codes}, d.weights.format, d.weights.lowest);
+  }
+  void Write(const PackCodesDispatch& d) { Write(d.product); }
+  void Write(const SharedDispatch& d) { Write(d.parts); }
+  void Write(const Dispatch& d) {
+    All(d.work.index(), d.is_setup, d.overlaps);
+    std::visit([&](const auto& work) { Write(work); }, d.work);
+  }
 
  private:
   struct Id {
@@ -86,24 +106,33 @@ class SignatureWriter {
   void Write(const Linear& linear) { All(linear.offset, linear.strides); }
   void Write(const Bound& bound) { All(bound.position, bound.limit); }
   void Write(const Access& access) {
-    All(Id{access.buffer}, access.at, access.bounds, access.padding);
+    All(Id{access.buffer}, access.at, access.bounds, access.padding, access.lookup);
+  }
+  void Write(const Lookup& lookup) {
+    All(Id{lookup.table}, lookup.at, lookup.stride, lookup.count);
+  }
+  void Write(const MatrixLookup& lookup) {
+    All(Id{lookup.table}, lookup.at, lookup.stride, lookup.count);
   }
   void Write(const Operand& operand) { All(operand.access, operand.scalar); }
   void Write(const Loop& loop) { All(loop.extent, loop.reduced); }
   void Write(const LoopGroups& loops) { All(loops.batch, loops.rows, loops.cols); }
-  void Write(const Epilogue& epilogue) { All(epilogue.nest, epilogue.step, epilogue.loops); }
+  void Write(const Epilogue& epilogue) {
+    All(epilogue.nest, epilogue.step, epilogue.loops, epilogue.chosen_item);
+  }
   void Write(const Axis::Part& part) { All(part.size, part.stride); }
   void Write(const MatrixIndex& index) {
     All(index.offset, index.batch.parts, index.rows.parts, index.cols.parts);
   }
   void Write(const MatrixBound& bound) { All(bound.position, bound.limit); }
   void Write(const MatrixView& view) {
-    All(static_cast<const MatrixIndex&>(view), Id{view.buffer}, view.bounds, view.padding);
+    All(static_cast<const MatrixIndex&>(view), Id{view.buffer}, view.bounds, view.padding,
+        view.lookup);
   }
 
   void Write(const Nest& nest) {
     All(nest.loops, nest.steps.size());
-    unstored_ = nest.unstored;
+    unstored_.insert(nest.unstored.begin(), nest.unstored.end());
     for (const Step& step : nest.steps) {
       All(step.operands, step.results, step.indices, step.reduces);
       for (const Access& result : step.results) Write(nest.unstored.contains(result.buffer));
@@ -155,8 +184,7 @@ class SignatureWriter {
 Signature SignatureOf(const Graph& graph, const std::vector<Buffer>& buffers,
                       const Dispatch& dispatch) {
   SignatureWriter writer(graph, buffers);
-  writer.All(dispatch.work.index(), dispatch.is_setup);
-  std::visit([&](const auto& work) { writer.Write(work); }, dispatch.work);
+  writer.Write(dispatch);
   return std::move(writer).Take();
 }
 

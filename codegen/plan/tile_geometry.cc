@@ -12,7 +12,8 @@ int WarpsAlong(int tile) { return tile >= 256 ? 4 : tile >= 64 ? 2 : 1; }
 // WMMA's operands take up to twice the registers, and so does the next tile while it waits in them.
 constexpr int kWmmaWarpRows = 32;
 
-bool Swizzles(MatmulPath path) { return path == MatmulPath::kMfma || path == MatmulPath::kWmma; }
+bool ReadsAlongK(MatmulPath path) { return path == MatmulPath::kMfma || path == MatmulPath::kWmma; }
+bool Swizzles(MatmulPath path) { return path != MatmulPath::kFma; }
 
 }  // namespace
 
@@ -20,10 +21,11 @@ TileLayout::TileLayout(MatmulPath path, int extent, int tile_k, ElementType type
                        bool operand_k_major)
     : extent(extent),
       depth(tile_k),
-      k_major(operand_k_major || Swizzles(path)),
+      k_major(operand_k_major || ReadsAlongK(path)),
       is_transposed(k_major != operand_k_major),
       chunk_elements(kChunkBytes / ByteWidth(type)),
-      swizzle_chunks(Swizzles(path) ? std::gcd(tile_k / chunk_elements, kBankChunks) : 1),
+      swizzle_chunks(
+          Swizzles(path) ? std::gcd((k_major ? tile_k : extent) / chunk_elements, kBankChunks) : 1),
       pitch((k_major ? tile_k : extent) + (Swizzles(path) ? 0 : chunk_elements)),
       bytes(int64_t{k_major ? extent : tile_k} * pitch * ByteWidth(type)) {}
 

@@ -12,9 +12,10 @@ inline constexpr int kChunkBytes = 16;
 
 // One operand's tile in shared memory, as lines that are spread over the banks in one of two ways:
 //
-//   padded    Lines run as they do in the operand, and a chunk of padding follows each.
-//   swizzled  Lines run along k, and the number of a chunk in its line is XORed with bits of the
-//             line's. This is for AMD's matrix instructions, whose lanes read along k.
+//   padded    A chunk of padding follows each. This is for scalar arithmetic.
+//   swizzled  The number of a chunk in its line is XORed with bits of the line's.
+//
+// Lines run as they do in the operand, but along k for AMD's matrix instructions.
 struct TileLayout {
   TileLayout(MatmulPath path, int extent, int tile_k, ElementType type, bool operand_k_major);
 

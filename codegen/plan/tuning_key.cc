@@ -40,11 +40,12 @@ Tunable TunableOf(const Hardware& hardware, const CompileOptions& options,
 
 Tunable TunableOf(const Hardware& hardware, const AttentionDispatch& attention) {
   const AttentionProblem& p = attention.problem;
-  const Json params = {{"dtype", DtypeName(p.type)},
-                       {"has_bias", !attention.scale},
-                       {"is_causal", attention.ahead.has_value()},
-                       {"shape", {p.batch, p.queries, p.keys, p.depth, p.width}},
-                       {"target", hardware.processor}};
+  Json params = {{"dtype", DtypeName(p.type)},
+                 {"has_bias", !attention.scale},
+                 {"is_causal", p.ahead.has_value()},
+                 {"shape", {p.batch, p.queries, p.keys, p.depth, p.width}},
+                 {"target", hardware.processor}};
+  if (attention.k.lookup || attention.v.lookup) params["is_paged"] = true;
   return {"attention", DumpJson(params), {}};
 }
 

@@ -12,6 +12,7 @@
 
 #include "codegen/graph/align.h"
 #include "codegen/graph/match_matmul.h"
+#include "codegen/graph/new_steps.h"
 #include "codegen/simplify/simplify.h"
 
 namespace gridmark::codegen {
@@ -30,17 +31,10 @@ std::optional<Digit> ImageChannels(const Nest& node, const Matmul& conv) {
 }
 
 Nest CopyNode(Graph& graph, mlir::BlockArgument element, int from, int to) {
-  mlir::Block* body = graph.facts->bodies.emplace_back(std::make_unique<mlir::Block>()).get();
-  const Value value = body->addArgument(element.getType(), element.getLoc());
-  Builder b(element.getLoc(), element.getContext());
-  b.setInsertionPointToEnd(body);
-  linalg::YieldOp::create(b, value);
-  body->addArgument(element.getType(), element.getLoc());
   const Linear each{0, {1}};
   return {.loops = {{graph.buffers[from].ElementCount(), false}},
-          .steps = {{.body = body,
-                     .operands = {{.access = Access{.buffer = from, .at = each}}, {}},
-                     .results = {{.buffer = to, .at = each}}}}};
+          .steps = {MakeCopy(graph, element.getLoc(), element.getType(),
+                             {.buffer = from, .at = each}, {.buffer = to, .at = each})}};
 }
 
 // An image whose layout is not ours to choose gets a copy that is.
@@ -69,6 +63,10 @@ class LayoutChooser {
   // The wish spreads from convolutions through the ops around them, so that none has to transpose.
   void PutChannelsLast() {
     for (const Nest& node : graph_.nodes) {
+      if (const std::optional<Depthwise> depthwise = MatchDepthwise(node)) {
+        WishForDepthwise(node, *depthwise);
+        continue;
+      }
       const std::optional<Matmul> conv = MatchMatmul(node);
       if (!conv || !HasWindows(node, *conv->a)) continue;
       if (const auto channels = ImageChannels(node, *conv)) Wish(conv->a->buffer, *channels);
@@ -121,11 +119,27 @@ class LayoutChooser {
         Count(buffer) % (channels.size * channels.stride) != 0) {
       return;
     }
-    if (wishes_.emplace(buffer, channels).second && channels.stride > 1) pending_.push_back(buffer);
+    if (wishes_.emplace(buffer, channels).second) pending_.push_back(buffer);
   }
 
   void WishFor(const Nest& node, const Access& access, ArrayRef<int> loops) {
     if (loops.size() == 1) Wish(access.buffer, DigitsOf(node, access.at, loops)[0]);
+  }
+
+  // Its kernel takes either layout, so only an image that is ours to choose starts a wish.
+  void WishForDepthwise(const Nest& node, const Depthwise& conv) {
+    const auto copies_fixed_image = [&](int writer) {
+      const Nest& copy = graph_.nodes[writer];
+      const std::optional<Operand> source =
+          IsElementwise(copy) ? copy.steps[0].Copied() : std::nullopt;
+      return source && source->access && !IsFree(source->access->buffer);
+    };
+    if (!IsFree(conv.image->buffer) || node.Extent(conv.channels) < kMinChannels ||
+        llvm::any_of(uses_[conv.image->buffer].writers, copies_fixed_image)) {
+      return;
+    }
+    WishFor(node, *conv.image, conv.channels);
+    WishFor(node, node.steps[0].results[0], conv.channels);
   }
 
   // Finds the loop that steps through the channels of `buffer`, and wishes that each other buffer
@@ -176,23 +190,14 @@ class LayoutChooser {
 
   // `digits` are the buffer's dimensions in their new order. Does nothing unless all users agree.
   void Reorder(int buffer, const SmallVector<Digit>& digits) {
+    Access place{.buffer = buffer};
+    int64_t stride = Count(buffer);
+    for (const Digit& digit : digits) place.at.strides.push_back(stride /= digit.size);
     std::map<int, Nest> changed;
-    bool agreed = true;
     for (const int user : Users(buffer)) {
-      Nest& node = changed[user] = graph_.nodes[user];
-      node.ForEachAccess([&](Access& access) {
-        if (access.buffer != buffer) return;
-        const auto coordinates = Decompose(node, access.at, digits);
-        agreed &= coordinates.has_value();
-        if (!coordinates) return;
-        access.at = {0, SmallVector<int64_t>(node.loops.size())};
-        int64_t stride = Count(buffer);
-        for (auto [digit, coordinate] : llvm::zip_equal(digits, *coordinates)) {
-          access.at.Add(coordinate, stride /= digit.size);
-        }
-      });
+      changed[user] = graph_.nodes[user];
+      if (!Relocate(changed[user], buffer, digits, place)) return;
     }
-    if (!agreed) return;
     for (auto& [user, node] : changed) graph_.nodes[user] = std::move(node);
     graph_.buffers[buffer].shape.clear();
     for (const Digit& digit : digits) graph_.buffers[buffer].shape.push_back(digit.size);

@@ -65,12 +65,7 @@ Access SourceInPaddedOrder(Graph& graph, Nest& copy, const Access& source) {
   const SmallVector<int> loops = copy.LoopsBy(result.at, [](int) { return true; });
   if (loops.empty() || source.at.strides[loops.back()] == 1) return source;
   Access dense{.buffer = graph.AddScratch(graph.buffers[result.buffer].type, {copy.Iterations()}),
-               .at = {0, SmallVector<int64_t>(loops.size())}};
-  int64_t stride = 1;
-  for (const int loop : llvm::reverse(loops)) {
-    dense.at.strides[loop] = stride;
-    stride *= copy.loops[loop].extent;
-  }
+               .at = copy.Dense(loops)};
   result = dense;
   return dense;
 }
@@ -119,8 +114,7 @@ void FoldPadding(Graph& graph) {
         std::cmp_greater_equal(source->access->buffer, all_uses.size())) {
       continue;
     }
-    const SmallVector<int>& writers = all_uses[source->access->buffer].writers;
-    if (!writers.empty() && writers.back() >= uses.writers[1]) continue;
+    if (!all_uses[source->access->buffer].IsSettledBefore(uses.writers[1])) continue;
     sources.insert(source->access->buffer);
     Fold(graph, buffer, uses, padding->scalar);
   }

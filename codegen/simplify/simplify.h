@@ -20,6 +20,18 @@ void ChooseLayouts(Graph& graph);
 // Makes the readers of a padded copy read its source, within bounds.
 void FoldPadding(Graph& graph);
 
+// Makes the readers of a mask that follows from positions alone compute it.
+void InlineMasks(Graph& graph);
+
+// Scales the sums of a product, where the model scales its operands by constants.
+void HoistScales(Graph& graph);
+
+// Makes one node of those that concatenate short pieces of one buffer.
+void MergePieces(Graph& graph);
+
+// Makes one product of those that multiply the same input by different weights.
+void MergeProjections(Graph& graph);
+
 void RemoveDeadNodes(Graph& graph);
 
 }  // namespace gridmark::codegen

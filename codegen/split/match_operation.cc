@@ -108,7 +108,7 @@ void GuessAttention(const AttentionDispatch& attention, const std::vector<Buffer
   const ElementType type = buffers[attention.q.buffer].type;
   if (heads_kv == 0 || q[1] % heads_kv != 0 || !IsOperationType(type)) return;
   guesses.emplace_back(AttentionShape{q[0], q[1], heads_kv, q[2], problem.keys, problem.depth,
-                                      problem.width, attention.ahead == 0, type});
+                                      problem.width, problem.ahead == 0, type});
 }
 
 class NestHasher {
@@ -188,7 +188,7 @@ std::vector<ModelSource> GuessOperations(const Graph& graph, const std::vector<B
                                          const Group& group, const Nest* image_copy) {
   std::vector<ModelSource> guesses;
   const Nest& nest = group.nest;
-  if (nest.explicit_loops || nest.Stores().size() != 1) return guesses;
+  if (nest.explicit_loops || group.Stores().size() != 1 || group.unpacking) return guesses;
   if (group.attention) {
     GuessAttention(*group.attention, buffers, guesses);
     return guesses;

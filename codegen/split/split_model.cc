@@ -115,7 +115,7 @@ class ModelSplitter {
     GraphExcerpt excerpt{.nodes = group.nodes};
     if (const std::optional<int> copy = ImageCopyOf(group))
       excerpt.nodes.insert(excerpt.nodes.begin(), *copy);
-    for (const Access* store : group.nest.Stores()) excerpt.stored.insert(store->buffer);
+    for (const auto& [nest, store] : group.Stores()) excerpt.stored.insert(store->buffer);
     return excerpt;
   }
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "definitions/serving.h"
 #include "definitions/weights.h"
 #include "results/history/baseline.h"
 #include "results/history/history_changes.h"
@@ -159,7 +160,7 @@ std::set<std::string> TraitsOfRun(const RunConfig& run) {
                                   "inputs " + run.input->name, "device " + run.device->name};
   for (const std::string& tag : WithoutWeightTags(run.tags)) traits.insert("tag " + tag);
   for (const auto& [workload, weight] : WeightsInTags(run.tags)) traits.insert("tag " + workload);
-  const Json shape = ShapeJson(model.source);
+  const Json shape = OperationJson(model);
   if (shape.is_null()) return traits;
   const std::string op = "op " + shape.begin().key();
   traits.insert(op);

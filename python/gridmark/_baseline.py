@@ -58,6 +58,13 @@ def attention_ways(shape: Table, queries: Tensor, keys: Tensor, values: Tensor) 
     return {f"{name} attention": functools.partial(attend, one) for name, one in backends.items()}
 
 
+def rope(x: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
+    first, second = x.float().chunk(2, -1)
+    cosines, sines = cosines[:, None], sines[:, None]
+    halves = first * cosines - second * sines, second * cosines + first * sines
+    return torch.cat(halves, -1).to(x.dtype)
+
+
 def ways_of(operation: Table, folder: Path, inputs: dict[str, Tensor], outputs: list[str]) -> Ways:
     operands = list(inputs.values())
     if "conv" in operation:
@@ -69,6 +76,13 @@ def ways_of(operation: Table, folder: Path, inputs: dict[str, Tensor], outputs: 
     if "layer_norm" in operation:
         x, scale, bias = operands
         return {"layer_norm": lambda: F.layer_norm(x, scale.shape, scale, bias)}
+    if "rms_norm" in operation:
+        x, scale = operands
+        return {"rms_norm": lambda: F.rms_norm(x, scale.shape, scale, eps=1e-5)}
+    if "rope" in operation:
+        return {"rope": lambda: rope(*operands)}
+    if "onnx" not in operation:
+        raise Error("PyTorch has no kernel for this operation as Gridmark lays it out")
     from gridmark._onnx import onnx_ways
 
     precision = TYPES[operation.get("precision", "f32"), False]

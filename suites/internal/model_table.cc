@@ -265,6 +265,7 @@ absl::Status Family::BuildShapes(int64_t& room) {
       if (model == nullptr) {
         model = &Add("_" + label, label);
         model->source = shape->source;
+        model->serving = shape->serving;
       }
       for (const auto& [workload, weight] : row.weights.empty() ? weights_ : row.weights)
         weights[model][workload] += weight;

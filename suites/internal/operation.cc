@@ -28,10 +28,11 @@ absl::StatusOr<int64_t> Field::Parse(const Node& node) const {
     case Kind::kOutType:
       return ParseType(node, {"f16", "bf16", "f32", "i32"});
     case Kind::kLayout:
+      return AsChoice(node, {"nchw", "nhwc"});
+    case Kind::kWeights:
       break;
   }
-  GM_ASSIGN_OR_RETURN(const size_t layout, AsChoice(node, {"nchw", "nhwc"}));
-  return static_cast<int64_t>(layout);
+  return AsChoice(node, {"int4", "int8", "fp8"});
 }
 
 void Operation::Resolve(Point& point) const {

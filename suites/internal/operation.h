@@ -23,7 +23,7 @@ double PointCount(const Axes& axes);
 absl::Status ForEachPoint(const Axes& axes, const std::function<absl::Status(Point&)>& visit);
 
 struct Field {
-  enum class Kind { kSize, kPadding, kFlag, kType, kFloatType, kOutType, kLayout };
+  enum class Kind { kSize, kPadding, kFlag, kType, kFloatType, kOutType, kLayout, kWeights };
 
   // Defaults that are no values.
   static constexpr int64_t kRequired = -2;
@@ -41,6 +41,7 @@ struct Field {
 struct GeneratedModel {
   ModelSource source;
   std::string label;  // "1024x4096x4096_f16". IDs derive from it.
+  std::shared_ptr<const ServingOperation> serving = nullptr;
 };
 
 struct Operation {

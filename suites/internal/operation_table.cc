@@ -1,5 +1,7 @@
 // Each operation's fields, checks and label. A label must never change, as IDs derive from it.
+#include "definitions/serving.h"
 #include "suites/internal/operation.h"
+#include "support/json.h"
 
 namespace gridmark::internal {
 namespace {
@@ -55,9 +57,16 @@ std::string PairLabel(const char* mark, int64_t first, int64_t second, int64_t u
   return first == usual ? "" : absl::StrCat("_", mark, first);
 }
 
-absl::StatusOr<GeneratedModel> Limited(ModelSource source, std::string label, double products) {
+template <typename Shape>
+absl::StatusOr<GeneratedModel> Limited(const Shape& shape, std::string label, double products) {
   if (products > 0x1p59) return BadInput(label, " has more than 2^60 operations");
-  return GeneratedModel{std::move(source), std::move(label)};
+  GeneratedModel model{.label = std::move(label)};
+  if constexpr (std::is_assignable_v<ModelSource, Shape>) {
+    model.source = shape;
+  } else {
+    model.serving = std::make_shared<ServingOperation>(ServingOperation{shape});
+  }
+  return model;
 }
 
 // "1024x4096x4096_f16", or in full "8x128x128x64_f16_f32_nt".
@@ -128,6 +137,59 @@ absl::StatusOr<GeneratedModel> GenerateRows(const Point& point) {
                  4.0 * s.rows * s.cols);
 }
 
+// "2048x32x128_f16"
+absl::StatusOr<GeneratedModel> GenerateRope(const Point& point) {
+  RopeShape s;
+  Cursor(point).Read(s.tokens, s.heads, s.head_dim, s.dtype);
+  const std::string label =
+      absl::StrCat(s.tokens, "x", s.heads, "x", s.head_dim, "_", ElementTypeName(s.dtype));
+  if (s.head_dim % 2 != 0) return BadInput("in ", label, ", head_dim must be even");
+  return Limited(s, label, 2.0 * s.tokens * s.heads * s.head_dim);
+}
+
+// The tables of pages and of experts are written out while a case compiles.
+constexpr int64_t kMaxTableEntries = 1 << 22;
+
+// "b8_h32x8_s4096_d128_p16_f16"
+absl::StatusOr<GeneratedModel> GeneratePagedAttention(const Point& point) {
+  PagedAttentionShape s;
+  Cursor(point).Read(s.batch, s.heads_q, s.heads_kv, s.seq_kv, s.head_dim, s.page_size, s.dtype);
+  const std::string label =
+      absl::StrCat("b", s.batch, PairLabel("h", s.heads_q, s.heads_kv, 0), "_s", s.seq_kv, "_d",
+                   s.head_dim, "_p", s.page_size, "_", ElementTypeName(s.dtype));
+  if (s.heads_q % s.heads_kv != 0)
+    return BadInput("in ", label, ", heads_kv (", s.heads_kv, ") must divide heads_q");
+  if (s.batch * s.PagesPerSequence() > kMaxTableEntries)
+    return BadInput(label, " has more than 2^22 pages");
+  return Limited(s, label, 2.0 * s.batch * s.heads_q * s.seq_kv * s.head_dim);
+}
+
+// "e8_8192x4096x1024_b128_f16"
+absl::StatusOr<GeneratedModel> GenerateGroupedMatmul(const Point& point) {
+  GroupedMatmulShape s;
+  Cursor(point).Read(s.experts, s.m, s.n, s.k, s.block, s.dtype);
+  const std::string label = absl::StrCat("e", s.experts, "_", s.m, "x", s.n, "x", s.k, "_b",
+                                         s.block, "_", ElementTypeName(s.dtype));
+  if (s.m % s.block != 0) return BadInput("in ", label, ", block (", s.block, ") must divide m");
+  if (s.m / s.block > kMaxTableEntries) return BadInput(label, " has more than 2^22 blocks");
+  return Limited(s, label, 1.0 * std::max(s.m, s.experts) * s.n * s.k);
+}
+
+// "1x4096x4096_int4_g128_f16"
+absl::StatusOr<GeneratedModel> GenerateQuantizedMatmul(const Point& point) {
+  QuantizedMatmulShape s;
+  Cursor(point).Read(s.m, s.n, s.k, s.weights, s.group, s.dtype);
+  const std::string label =
+      absl::StrCat(s.m, "x", s.n, "x", s.k, "_", Json(s.weights).get<std::string>(), "_g", s.group,
+                   "_", ElementTypeName(s.dtype));
+  if (s.group % 2 != 0 || s.k % s.group != 0)
+    return BadInput("in ", label, ", group (", s.group, ") must be even and divide k");
+  if (s.weights == WeightFormat::kFp8 && s.n % s.group != 0)
+    return BadInput("in ", label, ", group (", s.group,
+                    ") must divide n, as fp8 has square blocks");
+  return Limited(s, label, 1.0 * s.m * s.n * s.k);
+}
+
 std::vector<Operation> MakeOperations() {
   const Field batch = Optional("batch", kSize, 1, {"b", "batchsize", "batchcount"});
   const Field out_dtype = Derived("out_dtype", kOutType, "dtype",
@@ -174,7 +236,31 @@ std::vector<Operation> MakeOperations() {
            {"heads_q", "heads_kv", "seq_q", "seq_kv", "head_dim_qk"},
            GenerateAttention},
           {"softmax", rows, {"rows", "cols"}, GenerateRows<SoftmaxShape>},
-          {"layer_norm", rows, {"rows", "cols"}, GenerateRows<LayerNormShape>}};
+          {"layer_norm", rows, {"rows", "cols"}, GenerateRows<LayerNormShape>},
+          // With no landmarks, a list of these must say its operation.
+          {"rms_norm", rows, {}, GenerateRows<RmsNormShape>},
+          {"rope",
+           {Required("tokens"), Required("heads", {"numheads"}), Required("head_dim"),
+            Dtype(kFloatType)},
+           {},
+           GenerateRope},
+          {"paged_attention",
+           {batch, Required("heads_q", {"heads", "numheads"}),
+            Derived("heads_kv", kSize, "heads_q", {"kvheads"}),
+            Required("seq_kv", {"seq", "seqlen", "seqlenkv", "seqlenk"}), Required("head_dim"),
+            Optional("page_size", kSize, 16, {"blocksize"}), Dtype(kFloatType)},
+           {},
+           GeneratePagedAttention},
+          {"grouped_matmul",
+           {Required("experts", {"numexperts"}), Required("m"), Required("n"), Required("k"),
+            Optional("block", kSize, 128), Dtype(kFloatType)},
+           {},
+           GenerateGroupedMatmul},
+          {"quantized_matmul",
+           {Required("m"), Required("n"), Required("k"), Optional("weights", kWeights, 0),
+            Optional("group", kSize, 128, {"groupsize"}), Dtype(kFloatType)},
+           {},
+           GenerateQuantizedMatmul}};
 }
 
 }  // namespace

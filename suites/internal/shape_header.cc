@@ -75,8 +75,22 @@ std::vector<const Operation*> BestFits(const std::vector<std::string>& titles) {
   return best;
 }
 
+// Without landmarks, no header tells of an operation.
+bool NeedsDeclaring(const Operation* operation) {
+  return operation != nullptr && operation->landmarks.empty();
+}
+
+std::optional<CsvHeader> FindHeaderOf(const Operation& operation, absl::string_view text) {
+  const auto is_field = [&](const std::string& title) { return ColumnOf(operation, title) >= 0; };
+  return FindCsvHeader(text, [&](const CsvHeader& row) {
+    return row.titles.size() <= kMaxColumns && std::ranges::count_if(row.titles, is_field) >= 2 ? 1
+                                                                                                : 0;
+  });
+}
+
 absl::StatusOr<const Operation*> ChooseOperation(const ShapeHeader& header, const Node& where,
                                                  const Operation* declared) {
+  if (NeedsDeclaring(declared)) return declared;
   const std::vector<const Operation*> fits = BestFits(header.titles);
   if (std::ranges::count(fits, declared) > 0) return declared;
   if (declared != nullptr) {
@@ -135,8 +149,12 @@ absl::Status UnknownTypeColumn(const ShapeHeader& header, const Node& where,
 absl::StatusOr<ShapeHeader> ReadShapeHeader(absl::string_view text, Node file,
                                             const Operation* declared,
                                             std::vector<std::string>& warnings) {
-  const std::optional<CsvHeader> found = FindShapeHeader(text);
+  const std::optional<CsvHeader> found =
+      NeedsDeclaring(declared) ? FindHeaderOf(*declared, text) : FindShapeHeader(text);
   file.line = found.has_value() ? found->rows.line() : 1;
+  if (!found.has_value() && NeedsDeclaring(declared))
+    return file.Error("found no header with two columns of ", declared->name, " ",
+                      KnownColumns(*declared));
   if (!found.has_value()) {
     return file.Error("found no header with the columns of matmuls (M, N, K), convolutions (N, C, ",
                       "H, W, K, R, S) or attention (heads_q, seq_q, head_dim_qk)");

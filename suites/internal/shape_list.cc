@@ -68,6 +68,8 @@ absl::StatusOr<int64_t> ParseCell(const Field& field, Node cell, char separator)
   } else if (field.kind == Field::Kind::kLayout) {
     if (lower.ends_with("channels_last")) cell.text = "nhwc";
     if (lower == "channels_first" || lower.ends_with("contiguous_format")) cell.text = "nchw";
+  } else if (field.kind == Field::Kind::kWeights) {
+    cell.text = lower;
   } else if (const auto type = FindForeignType(lower); type && type->other.empty()) {
     cell.text = std::string(ElementTypeName(*type->type));
   }

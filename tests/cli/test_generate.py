@@ -225,7 +225,8 @@ def test_the_cases_of_a_transformer_get_the_schedules_that_it_does():
     gridmark("compile", model, "--target", "cpu", "-o", "bundle", "--dump-ir", "ir")
     (whole,) = Path("ir").glob("*/01-input.mlir")
     assert of_cases == schedules(whole, "--compile-options=precision=f16")
-    assert of_cases.total() == 6
+    # The norm, the three projections as one, attention, and the last product.
+    assert of_cases.total() == 4
 
 
 def test_explicit_loops_stay_as_they_are():

@@ -29,7 +29,9 @@ gridmark_test(codegen
     operation_test.cc
     program_test.cc
     schedule_test.cc
+    serving_test.cc
     signature_test.cc
+    uneven_shapes_test.cc
   DEPS gridmark_harness)
 gridmark_test(hopper SOURCES hopper_test.cc DEPS gridmark_harness)
 gridmark_test(gpu_targets SOURCES gpu_targets_test.cc DEPS gridmark_harness)

@@ -40,6 +40,7 @@ class CompiledModel {
 
   const Program& program() const { return compilation_.program; }
   const std::vector<KernelStatistics>& kernels() const { return compilation_.statistics.kernels; }
+  const Compilation& compilation() const { return compilation_; }
   const std::string& file(const std::string& path) const { return compilation_.files.at(path); }
   // The dumped stage whose name ends in `suffix`.
   std::string Stage(const std::string& suffix, const std::string& folder = "") const;

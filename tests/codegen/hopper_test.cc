@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "codegen/tunables.h"
 #include "tests/codegen/harness.h"
 
 namespace gridmark {
@@ -25,14 +26,25 @@ struct Case {
 
 void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
 
+// Attention takes a schedule only from tuning.
+CompiledModel CompileCase(const Case& c) {
+  const Model model{.source = c.shape};
+  CompileConfig config{.target = "sm_90a"};
+  if (!std::holds_alternative<AttentionShape>(c.shape)) {
+    config.options = c.options;
+  } else if (c.options.tile_m != 0) {
+    const std::string key = ListTunables(MakeGeneration("test", model, config)).value().at(0).key();
+    config.tuned[key] = c.options;
+  }
+  return CompiledModel::Compile(model, config).value();
+}
+
 // A compiled case, with inputs and the output that its operation's definition gives. The inputs are
 // small integers, so that a product is exact in any order of summing.
 class Trial {
  public:
   explicit Trial(const Case& c)
-      : model_(CompiledModel::Compile(Model{.source = c.shape},
-                                      {.target = "sm_90a", .options = c.options})
-                   .value()),
+      : model_(CompileCase(c)),
         // Stream-K's blocks wait for each other. Any other kernel gets few, with many tiles each.
         multiprocessors_(c.options.style == kStreamK ? 132 : 2) {
     std::mt19937 random(7);
@@ -49,11 +61,11 @@ class Trial {
   // The first fault or wrong element in either order of threads.
   absl::Status Check(const std::string& ir) const {
     // Stream-K must leave its flags clear for the next launch, so they count as an output.
-    Program program = model_.program();
-    for (Buffer& buffer : program.executable.buffers) {
+    Compilation compilation = model_.compilation();
+    for (Buffer& buffer : compilation.program.executable.buffers) {
       if (buffer.name.starts_with("flags")) buffer.role = BufferRole::kOutput;
     }
-    const CompiledModel exposed({.program = program}, "sm_90a");
+    const CompiledModel exposed(std::move(compilation), "sm_90a");
     for (const Order order : {Order::kForward, Order::kBackward}) {
       GM_ASSIGN_OR_RETURN(const std::vector<Array> outputs,
                           exposed.RunEdited(ir, inputs_, {order, multiprocessors_}));
@@ -150,7 +162,7 @@ const Case kWideResult = {"WideResult",
 // An AttentionShape is {batch, heads_q, heads_kv, seq_q, seq_kv, head_dim_qk, head_dim_v, causal}.
 const Case kAttention = {"Attention",
                          AttentionShape{1, 2, 1, 100, 530, 24, 16},
-                         {},
+                         {.tile_m = 64, .tile_n = 112},
                          "wgmma, 64 queries by 112 keys, 8 stages"};
 
 ConvShape Convolution(int64_t images, int64_t channels, ElementType type) {
@@ -246,11 +258,23 @@ const Case kCases[] = {
      AttentionShape{1, 2, 2, 200, 200, 72, 40, true, kBF16},
      {},
      "wgmma, 64 queries by 112 keys, 6 stages, causal"},
-    // Enough tiles for each to get two warpgroups.
+    {"AttentionInParts",
+     kAttention.shape,
+     {},
+     "wgmma, 64 queries by 64 keys, 8 stages, keys in 9 parts"},
+    {"AttentionOfTwoConsumers",
+     AttentionShape{2, 2, 1, 136, 200, 16, 16, true},
+     {.tile_m = 128, .tile_n = 80},
+     "wgmma, 128 queries by 80 keys, 8 stages, causal"},
+    {"AttentionOfThreeConsumers",
+     AttentionShape{1, 3, 1, 200, 190, 16, 24},
+     {.tile_m = 192, .tile_n = 64},
+     "wgmma, 192 queries by 64 keys, 8 stages"},
+    // More tiles than an H100 has multiprocessors, so they are dealt out by a table.
     {"AttentionOfManyHeads",
      AttentionShape{17, 4, 2, 72, 136, 16, 16, true},
      {},
-     "wgmma, 128 queries by 80 keys, 8 stages, causal"},
+     "wgmma, 64 queries by 80 keys, 8 stages, causal"},
 };
 
 class HopperStyleTest : public testing::TestWithParam<Case> {};
@@ -421,7 +445,7 @@ TEST(HopperMutationTest, Attention) {
   // The producer's waits for room for K0, Q, Kj, Vj-1 and the last V, then the consumers' for Q,
   // K0, Kj, Vj-1 and the last V.
   EXPECT_THAT(mutants.WithoutEach(kMbarrierWait),
-              Say(kOverwritten, kReadEarly, kExtraArrival, kExtraArrival, kExtraArrival, kReadEarly,
+              Say(kOverwritten, kReadEarly, kReadEarly, kExtraArrival, kExtraArrival, kReadEarly,
                   "before its last phase was waited for", kReadEarly, kReadEarly, kReadEarly));
 }
 

@@ -121,7 +121,9 @@ TEST_P(LinalgTest, AProductThatIsReturnedTooIsKept) {
       return %p, %n, %a : tensor<8x8xf32>, tensor<8x8xf32>, tensor<8x8xf32>
     })",
                    {a}, {product, negated, a}),
-            (Kinds{"matmul", "map", "map"}));
+            // On a GPU, the two maps share a launch.
+            GetParam() == std::string("cpu") ? Kinds({"matmul", "map", "map"})
+                                             : Kinds({"matmul", "map"}));
 }
 
 TEST_P(LinalgTest, AnEpilogueThatOverwritesAnOperandIsNotFused) {

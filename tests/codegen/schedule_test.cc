@@ -50,10 +50,12 @@ TEST(ScheduleTest, AttentionThatDoesNotFitIsLoggedWithItsSize) {
       CreateScheduleSpace(Gpu("gfx942"), ElementType::kF16, {})
           ->RankAttention({.queries = 1024, .keys = 1024, .depth = 256, .width = 256}, log);
   ASSERT_FALSE(ranked.empty());
-  EXPECT_EQ(ranked.front().ToString(), "mfma, 64 queries by 64 keys, 2 stages");
+  EXPECT_EQ(ranked.front().ToString(), "mfma, 64 queries by 64 keys, 2 stages, keys in 8 parts");
   // 128 keys and as many values, each of 512 bytes. The queries move on to registers.
-  EXPECT_THAT(log.text(), HasSubstr("rejected mfma, 64 queries by 128 keys, 2 stages: it needs "
-                                    "131072 bytes of shared memory, and there are 65536\n"));
+  EXPECT_THAT(
+      log.text(),
+      HasSubstr("rejected mfma, 64 queries by 128 keys, 2 stages, keys in 4 parts: it needs "
+                "131072 bytes of shared memory, and there are 65536\n"));
 }
 
 // Tuning stores a schedule as its options, and must get the same one back.

@@ -1,7 +1,7 @@
 // The passes that are named run before the graph is made, and -o takes what is printed.
 // RUN: gridmark-opt %s --gridmark-bind-dims=dims=dim0=8 --print-graph -o %t
 // RUN: FileCheck %s < %t
-// CHECK:     // @f after choose-input-ranges
+// CHECK:     // @f after remove-merged-nodes
 // CHECK:     for i0 < 8:
 // CHECK-NOT: func.func
 

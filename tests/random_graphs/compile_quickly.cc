@@ -27,6 +27,15 @@ class QuickVendor : public Vendor {
   void EmitAttention(Kernel& kernel, const AttentionDispatch& attention) const override {
     real_->EmitAttention(kernel, attention);
   }
+  void EmitThin(Kernel& kernel, const ThinDispatch& conv) const override {
+    real_->EmitThin(kernel, conv);
+  }
+  void EmitQuantized(Kernel& kernel, const QuantizedDispatch& product) const override {
+    real_->EmitQuantized(kernel, product);
+  }
+  void EmitPackCodes(Kernel& kernel, const PackCodesDispatch& pack) const override {
+    real_->EmitPackCodes(kernel, pack);
+  }
   std::string LoweringPasses() const override { return real_->LoweringPasses(); }
   absl::StatusOr<Binary> Assemble(llvm::Module& module, StageDump& /*dump*/) const override {
     return Binary{.extension = ".ll", .bytes = Spell(module)};

@@ -19,8 +19,8 @@ std::string IreeFile(const char* name) {
 
 // The locks also hold the derivation of IDs and hashes, which no release may change.
 TEST(BuiltinSuiteTest, EachMatchesItsLock) {
-  for (const char* name :
-       {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda", "pytorch", "corpus"}) {
+  for (const char* name : {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda",
+                           "pytorch", "serving", "corpus"}) {
     const Suite suite = BuiltinSuite(name);
     GM_ASSERT_OK_AND_ASSIGN(const CheckReport report,
                             CheckSuite(suite, *Expand(suite), LockPathOf(suite.path), false));
@@ -32,8 +32,8 @@ TEST(BuiltinSuiteTest, EachMatchesItsLock) {
 
 // Stored MLIR breaks when LLVM is updated.
 TEST(BuiltinSuiteTest, NoneDependsOnAnMlirFile) {
-  for (const char* name :
-       {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda", "pytorch"}) {
+  for (const char* name : {"quick", "matmul", "operators", "models", "edge-cases", "iree-cuda",
+                           "pytorch", "serving"}) {
     const Matrix matrix = Expand(BuiltinSuite(name)).value();
     for (const auto& generation : matrix.generations) {
       const auto* file = std::get_if<ModelFile>(&generation->model->source);

@@ -127,6 +127,24 @@ TEST(ShapeListTest, TheHeaderTellsTheOperation) {
               HasSubstr("rows.csv:1: these are the columns of conv, but 'op' is matmul"));
 }
 
+TEST(ShapeListTest, TheSuiteTellsAServingOperation) {
+  const auto list = [](const std::string& op, const std::string& csv) {
+    return ExpandText(
+        Edited({{"m = 64\nn = 32\nk = 16", "shapes = 'rows.csv'"}, {"\"matmul\"", "'" + op + "'"}}),
+        {{"rows.csv", csv}});
+  };
+  EXPECT_THAT(
+      RunNames(list("quantized_matmul", "Served\n\nM;N;K;Weights;Group Size\n1;64;256;FP8;64\n")
+                   .value()),
+      ElementsAre(HasSubstr("1x64x256_fp8_g64")));
+  EXPECT_THAT(RunNames(list("rope", "Tokens,Heads,Head Dim\n4,2,8\n").value()),
+              ElementsAre(HasSubstr("4x2x8")));
+  EXPECT_THAT(RunNames(list("rms_norm", "rows,cols\n3,5\n").value()),
+              ElementsAre(HasSubstr("3x5")));
+  EXPECT_THAT(ErrorOf(list("rope", "M,N,K\n1,2,3\n")),
+              HasSubstr("rows.csv:1: found no header with two columns of rope"));
+}
+
 TEST(ShapeListTest, ReadsThePublicLists) {
   GM_SKIP_WITHOUT_SHARED();
   GM_ASSERT_OK_AND_ASSIGN(const Matrix matrix,

@@ -6,10 +6,6 @@
 namespace gridmark::codegen::onnx {
 namespace {
 
-// A product with at most this many rows is bound by reading the weights, and unpacks them as it
-// goes. With more, that would be repeated for each row, and would keep matrix units out.
-constexpr int64_t kMaxRowsToUnpackInPlace = 2;
-
 absl::StatusOr<int> BitsOf(Node& n) {
   const int64_t bits = n.Int("bits", 4);
   GM_REQUIRE(bits == 2 || bits == 4 || bits == 8, "'bits' must be 2, 4 or 8");
@@ -69,27 +65,6 @@ absl::StatusOr<Blocks> ReadBlocks(Node& n, int64_t columns, int64_t depth) {
   return blocks;
 }
 
-// `x` is [rows, depth], which the blocks cover exactly. Each term takes all the codes of a byte.
-Tensor MultiplyInPlace(Node& n, const Tensor& x, const Blocks& w) {
-  const int fields = 8 / w.bits;
-  const Shape loops = {x.dim(0), w.bytes.dim(0), w.bytes.dim(1), w.bytes.dim(2)};
-  const Tensor grouped = n.Reshape(x, {loops[0], loops[2], loops[3], fields});
-  SmallVector<Access> inputs = {Along(w.bytes, {1, 2, 3}), Along(w.scales, {1, 2}),
-                                Along(w.zeros, {1, 2})};
-  for (int field = 0; field < fields; ++field) {
-    inputs.push_back(Along(grouped, {0, 2, 3}));
-    inputs.back().at.push_back(n.builder().getAffineConstantExpr(field));
-  }
-  return n.Reduce(loops, {2, 3}, inputs, Combiner::kSum, [&](Scalars s) {
-    const auto term = [&](int field) {
-      return s[3 + field].Widened() * w.Weight(s[0], s[0].Like(field), s[1], s[2]);
-    };
-    Scalar sum = term(0);
-    for (int field = 1; field < fields; ++field) sum = sum + term(field);
-    return sum;
-  });
-}
-
 // As [columns, depth].
 Tensor Unpack(Node& n, const Blocks& w, int64_t depth) {
   Shape loops(w.bytes.shape());
@@ -110,12 +85,7 @@ absl::Status MatMulNBits(Node& n) {
   GM_REQUIRE(!n[4], "the deprecated input 'g_idx' is not supported");
   GM_ASSIGN_OR_RETURN(const Blocks w, ReadBlocks(n, columns, depth));
   const Tensor x = n.Reshape(n[0], {n[0].size() / depth, depth});
-  Tensor sums;
-  if (x.dim(0) <= kMaxRowsToUnpackInPlace && w.bytes.size() * 8 / w.bits == columns * depth) {
-    sums = MultiplyInPlace(n, x, w);
-  } else {
-    GM_ASSIGN_OR_RETURN(sums, MatMul(n, x, Unpack(n, w, depth), false, /*transpose_y=*/true));
-  }
+  GM_ASSIGN_OR_RETURN(Tensor sums, MatMul(n, x, Unpack(n, w, depth), false, /*transpose_y=*/true));
   if (n[5]) sums = n.Map({sums, n[5]}, [](Scalars s) { return s[0] + s[1].Widened(); });
   Shape shape(n[0].shape());
   shape.back() = columns;

@@ -60,7 +60,7 @@ struct SweepRecipe {
   SweepTiling (*shape_like)(SweepDraft&, SweepDice&);
 };
 
-// One for each of Operations().
+// One for each operation that a ModelSource can hold.
 const std::vector<SweepRecipe>& SweepRecipes();
 
 // Moves one size so that the tiles just fill their last wave, or just begin another. Returns how,

@@ -48,7 +48,8 @@ absl::StatusOr<std::vector<SweepSpace>> MakeSweepSpaces(const std::string& op,
     }
   }
   if (spaces.empty()) {
-    std::vector<std::string> known = OperationNames();
+    std::vector<std::string> known;
+    for (const SweepRecipe& recipe : SweepRecipes()) known.emplace_back(recipe.op);
     known.emplace_back("all");
     return BadInput(UnknownName("operation", op, known));
   }

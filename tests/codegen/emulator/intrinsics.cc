@@ -102,6 +102,10 @@ void Exp2(Thread& /*thread*/, const Call& call) {
 void Reciprocal(Thread& /*thread*/, const Call& call) {
   call.Return(std::bit_cast<int32_t>(Flushed(1 / Flushed(call.At<float>(0)))));
 }
+// lop3 with the table of (a & b) | c, 9.7.8.6.
+void AndOr(Thread& /*thread*/, const Call& call) {
+  call.Return((call.At<int32_t>(0) & call.At<int32_t>(4)) | call.At<int32_t>(8));
+}
 void DoNothing(Thread& /*thread*/, const Call& /*call*/) {}
 void ThreadId(Thread& thread, const Call& call) { call.Return(thread.id); }
 void BlockId(Thread& thread, const Call& call) { call.Return(thread.block().id); }
@@ -127,6 +131,7 @@ IntrinsicTable AllIntrinsics() {
        Shuffle([](const Call& call, int) { return call.At<int32_t>(8) & 31; })},
       {"llvm.nvvm.ex2.approx.ftz.f32", Exp2},
       {"llvm.nvvm.rcp.approx.ftz.f", Reciprocal},
+      {"lop3.b32 $0, $1, $2, $3, 0xea;", AndOr},
       {"llvm.nvvm.read.ptx.sreg.tid.x", ThreadId},
       {"llvm.nvvm.read.ptx.sreg.ctaid.x", BlockId},
       {"llvm.nvvm.read.ptx.sreg.nctaid.x", CountBlocks},

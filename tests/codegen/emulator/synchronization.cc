@@ -99,6 +99,11 @@ void ArriveInCluster(Thread& thread, const Call& call) {
     thread.LetOthersRun();
 }
 
+void LoadFromCluster(Thread& thread, const Call& call) {
+  Block& owner = thread.block().cluster.BlockAt(call.At<uint32_t>(4));
+  std::memcpy(call.result, owner.shared.Read(call.At<SharedAddress>(0), 4, 4), 4);
+}
+
 // A loop around mbarrier.try_wait.parity, 9.7.13.15.16.
 void WaitForPhase(Thread& thread, const Call& call) {
   Mbarrier& barrier = thread.shared().MbarrierAt(call.At<SharedAddress>(0));
@@ -151,8 +156,15 @@ IntrinsicTable SynchronizationIntrinsics() {
       {"llvm.nvvm.barrier.cta.sync.aligned.all", SyncBlock},
       {"llvm.nvvm.barrier.cta.sync.aligned.count", SyncSome},
       {"llvm.nvvm.barrier.cta.arrive.aligned.count", ArriveAtBarrier},
+      {"bar.arrive $0, $1;", ArriveAtBarrier},
       {"llvm.nvvm.bar.warp.sync", SyncWarp},
       {"barrier.cluster.arrive.relaxed; barrier.cluster.wait;", SyncCluster},
+      {"barrier.cluster.arrive; barrier.cluster.wait;", SyncCluster},
+      {"{ .reg .b32 a; mapa.shared::cluster.u32 a, $1, $2; ld.shared::cluster.b32 $0, [a]; }",
+       LoadFromCluster},
+      // Launches run one after the other here, and their grids have one dimension.
+      {"griddepcontrol.wait; mov.u32 $0, %nctaid.z;",
+       [](Thread&, const Call& call) { call.Return(1); }},
       {"llvm.nvvm.fence.proxy.async.shared_cta", FenceProxy},
       {"llvm.nvvm.fence.mbarrier_init.release.cluster", FenceMbarrierInit},
       {"llvm.nvvm.mbarrier.init.shared", InitializeMbarrier},
