@@ -3,10 +3,22 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace gridmark {
+namespace {
+
+// A spreadsheet's error in the first cell must not hide its row.
+bool BeginsComment(absl::string_view text) {
+  for (const char* error : {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}) {
+    if (absl::StartsWith(text, error)) return false;
+  }
+  return absl::StartsWith(text, "#");
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> CsvReader::NextCell() {
   while (absl::ConsumePrefix(&rest_, " ")) {
@@ -33,7 +45,7 @@ absl::StatusOr<bool> CsvReader::Next(std::vector<std::string>& cells) {
   while (!rest_.empty()) {
     line_ = next_line_;
     cells.clear();
-    if (rest_.front() == '#') {
+    if (BeginsComment(rest_)) {
       rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
     } else {
       do {

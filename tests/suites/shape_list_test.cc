@@ -42,6 +42,7 @@ TEST(ShapeListTest, ReadsAFileHoweverItWasSaved) {
 
 TEST(ShapeListTest, NamesTheLineOfAFault) {
   const std::map<std::string, std::string> faults = {
+      {"M,N,K\n1,2,3\n#N/A,2,3\n", "s.csv:3: 'M' must be an integer"},
       {"M,N,K\n1,2,3\n\n1,x,3\n", "s.csv:4: 'N' must be an integer"},
       {"M,N,K\n1,2.5,3\n", "s.csv:2: 'N' must be an integer"},
       {"M,N,K\n1,0.500,3\n", "s.csv:2: 'N' must be an integer"},
