@@ -37,13 +37,10 @@ bool IsThin(const Hardware& hardware, const MatmulProblem& p, int64_t channels) 
 }  // namespace
 
 bool AddThinConvolution(const Hardware& hardware, Nest conv, ElementType type, PlanBuilder& plan) {
+  if (!hardware.HasMmaSync(type) || !HasWindows(conv, *MatchMatmul(conv)->a)) return false;
   const auto describe = [&] { return DescribeProduct(conv, *MatchMatmul(conv)); };
   const std::optional<int64_t> channels = CountChannels(conv);
-  const MatmulProblem given = describe().problem;
-  if (!hardware.HasMmaSync(type) || !given.is_convolution || !channels ||
-      !IsThin(hardware, given, *channels)) {
-    return false;
-  }
+  if (!channels || !IsThin(hardware, describe().problem, *channels)) return false;
   const auto is_readable = [&] {
     const MatrixView image = describe().a;
     return plan.buffers()[image.buffer].type == type &&

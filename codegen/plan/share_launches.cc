@@ -44,17 +44,15 @@ bool Conflict(const Nest& one, const Nest& other) {
   });
 }
 
-// The group before `group` that it may join.
-Group* FindHost(std::vector<Group>& earlier, const Group& group,
-                function_ref<int(const Group&)> kind_of) {
-  const int kind = group.is_setup ? 0 : kind_of(group);
+// The group before `group` that it may join. `kinds` has one for each of those.
+Group* FindHost(std::vector<Group>& earlier, ArrayRef<int> kinds, const Group& group, int kind) {
   size_t passed = 0;
-  for (Group& other : llvm::reverse(earlier)) {
+  for (auto [other, its_kind] : llvm::zip_equal(llvm::reverse(earlier), llvm::reverse(kinds))) {
     if (kind == 0 || passed == kMaxGroupsPassed) break;
     if (other.is_setup) continue;  // It runs before all of these.
     if (llvm::any_of(other.Nests(), [&](const Nest* nest) { return Conflict(group.nest, *nest); }))
       break;
-    if (other.siblings.size() < kMaxSiblings && kind_of(other) == kind) return &other;
+    if (other.siblings.size() < kMaxSiblings && its_kind == kind) return &other;
     ++passed;
   }
   return nullptr;
@@ -65,10 +63,13 @@ Group* FindHost(std::vector<Group>& earlier, const Group& group,
 std::vector<Group> ShareLaunches(std::vector<Group> groups,
                                  function_ref<int(const Group&)> kind_of) {
   std::vector<Group> shared;
+  std::vector<int> kinds;
   for (Group& group : groups) {
-    Group* host = FindHost(shared, group, kind_of);
+    const int kind = group.is_setup ? 0 : kind_of(group);
+    Group* host = FindHost(shared, kinds, group, kind);
     if (host == nullptr) {
       shared.push_back(std::move(group));
+      kinds.push_back(kind);
       continue;
     }
     llvm::append_range(host->nodes, group.nodes);
