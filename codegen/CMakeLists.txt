@@ -89,6 +89,7 @@ gridmark_library(codegen_mlir
     lower/assemble_ir.cc
     lower/expand_fp8.cc
     lower/expand_math.cc
+    lower/kernel_build.cc
     lower/kernel_library.cc
     lower/machine_code.cc
     lower/math/f32_exponential.cc

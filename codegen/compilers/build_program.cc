@@ -7,7 +7,7 @@
 #include "codegen/graph/sources.h"
 #include "codegen/internal/context.h"
 #include "codegen/lower/assign_memory.h"
-#include "codegen/lower/kernel_library.h"
+#include "codegen/lower/kernel_build.h"
 #include "codegen/lower/stage_relay.h"
 #include "codegen/plan/plan_program.h"
 #include "codegen/plan/print_plan.h"
@@ -60,30 +60,26 @@ class ProgramBuilder {
     if (!config_.only_dispatch.empty()) Isolate(model, planned);
     KernelLibrary kernels(*context_, vendor_);
     const std::vector<Launch> launches = kernels.Add(model.simplified, planned.plan);
-    GM_ASSIGN_OR_RETURN(Binary binary, kernels.Build(dump));
+    const bool is_untouched = extra_passes.empty() && relay == nullptr;
+    const bool is_whole = IsWholeModel(model.simplified);
+    // A model's references take nearly as long as its kernels, so they are built side by side.
+    GM_ASSIGN_OR_RETURN(KernelBuild build, KernelBuild::Start(kernels, dump, stopwatch_,
+                                                              is_whole && is_untouched));
     program_.executable =
         AssignMemory(planned.plan.buffers, WithSources(launches, model.simplified, planned));
-    result_.statistics = {.wall_time_ns = stopwatch_.WallNanoseconds(),
-                          .cpu_time_ns = stopwatch_.CpuNanoseconds()};
-    result_.statistics.binary_bytes = binary.bytes.size();
-    result_.statistics.kernels = kernels.kernels();
-
-    if (IsWholeModel(model.simplified)) IsolateDispatches(model.simplified, planned, launches);
-    Publish(std::move(binary), *model.plain.facts, "",
-            [](Program& program) { return &program.executable; });
-    if ((extra_passes.empty() && relay == nullptr) || !config_.only_dispatch.empty()) {
+    if (is_whole) IsolateDispatches(model.simplified, planned, launches);
+    if (is_untouched || !config_.only_dispatch.empty()) {
       AddProductWarnings(model, model);
-      return std::move(*this).Finish(model);
+      GM_RETURN_IF_ERROR(AddReferenceAndWork(model));
+    } else {
+      GM_RETURN_IF_ERROR(AddUntouchedReference(model, options));
     }
-    // The passes under test must not touch the reference, which then also decides the inputs.
-    StageDump no_dump({});
-    GM_ASSIGN_OR_RETURN(const LoweredModel untouched,
-                        LowerToGraph(*context_, model_, options, no_dump));
-    for (auto [own, theirs] : llvm::zip(program_.executable.buffers, untouched.plain.buffers)) {
-      if (IsSeeded(own)) std::tie(own.min, own.max) = std::tie(theirs.min, theirs.max);
-    }
-    AddProductWarnings(model, untouched);
-    return std::move(*this).Finish(untouched);
+
+    GM_ASSIGN_OR_RETURN(BuiltKernels built, std::move(build).Finish());
+    result_.statistics = std::move(built.statistics);
+    Publish(std::move(built.binary), *model.plain.facts, "",
+            [](Program& program) { return &program.executable; });
+    return std::move(result_);
   }
 
   absl::StatusOr<Compilation> BuildReferenceOnly() && {
@@ -94,7 +90,8 @@ class ProgramBuilder {
     StageDump no_dump({});
     GM_ASSIGN_OR_RETURN(const LoweredModel model, LowerToGraph(*context_, model_, {}, no_dump));
     program_.executable = AssignMemory(model.plain.buffers, {});
-    return std::move(*this).Finish(model);
+    GM_RETURN_IF_ERROR(AddReferenceAndWork(model));
+    return std::move(result_);
   }
 
  private:
@@ -183,7 +180,19 @@ class ProgramBuilder {
     llvm::for_each(program_.dispatches, name_files);
   }
 
-  absl::StatusOr<Compilation> Finish(const LoweredModel& model) && {
+  // The passes under test must not touch the reference, which then also decides the inputs.
+  absl::Status AddUntouchedReference(const LoweredModel& compiled, const FrontEndOptions& options) {
+    StageDump no_dump({});
+    GM_ASSIGN_OR_RETURN(const LoweredModel untouched,
+                        LowerToGraph(*context_, model_, options, no_dump));
+    for (auto [own, theirs] : llvm::zip(program_.executable.buffers, untouched.plain.buffers)) {
+      if (IsSeeded(own)) std::tie(own.min, own.max) = std::tie(theirs.min, theirs.max);
+    }
+    AddProductWarnings(compiled, untouched);
+    return AddReferenceAndWork(untouched);
+  }
+
+  absl::Status AddReferenceAndWork(const LoweredModel& model) {
     program_.reference =
         MakeReference(model.plain, IsWholeModel(model.simplified) ? kModelReferenceSeconds
                                                                   : kKernelReferenceSeconds);
@@ -214,7 +223,7 @@ class ProgramBuilder {
     }
     program_.repeat_count = config_.options.repeat_count;
     if (vendor_.hardware().IsCpu()) program_.cpu_level = std::string(vendor_.hardware().processor);
-    return std::move(result_);
+    return absl::OkStatus();
   }
 
   const Stopwatch stopwatch_;

@@ -7,6 +7,7 @@
 
 namespace gridmark::codegen {
 
+// It may fork, so the caller must have no other threads.
 absl::StatusOr<Compilation> BuildProgram(const GenerationConfig& generation, const Vendor& vendor,
                                          const std::filesystem::path& dump_dir);
 

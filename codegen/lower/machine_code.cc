@@ -36,7 +36,13 @@ absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine, bool v
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning);
+  // Kernels call nothing, so IPSCCP finds no more than SCCP does later. But it follows each field of
+  // wgmma's structs, which took half of the optimiser's time on a model.
+  llvm::PassInstrumentationCallbacks instruments;
+  bool is_default = true;
+  instruments.registerShouldRunOptionalPassCallback(
+      [&](llvm::StringRef pass, const llvm::Any&) { return !is_default || pass != "IPSCCPPass"; });
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &instruments);
   if (!extra_passes.empty()) RegisterLlvmPlugins(builder);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);
@@ -46,6 +52,7 @@ absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine, bool v
   if (!only_extra)
     builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
   if (extra_passes.empty()) return absl::OkStatus();
+  is_default = false;
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, extra_passes)) {
     return BadInput("passes.", kLlvmStage, ": ", llvm::toString(std::move(error)));

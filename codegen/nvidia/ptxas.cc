@@ -21,6 +21,11 @@ namespace fs = std::filesystem;
 // The log has some 400 bytes for each kernel.
 constexpr OutputLimit kPtxasLog = {.head_bytes = 16 << 20};
 
+// From this size on, as for a whole model, ptxas gets a thread for each core. The kernels stay the
+// same, but the cubin notes the flag, so the flag does not depend on the machine.
+constexpr size_t kSplitCompileBytes = 200'000;
+constexpr char kSplitCompile[] = "--split-compile=0";
+
 // Returns all that it prints.
 absl::StatusOr<std::string> RunPtxas(const ProcessSpec& spec) {
   GM_ASSIGN_OR_RETURN(const ProcessEnd end, RunToEnd(spec));
@@ -104,6 +109,7 @@ absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view targ
   std::vector<std::string> words = command;
   if (words.empty()) {
     GM_ASSIGN_OR_RETURN(words.emplace_back(), FindPtxas());
+    if (ptx.size() >= kSplitCompileBytes && !kept) words.emplace_back(kSplitCompile);
   }
   words.insert(words.end(), {"--gpu-name", std::string(target), "--verbose", input, "-o", output});
   if (kept) kept->Note(words);
@@ -112,6 +118,10 @@ absl::StatusOr<Cubin> AssemblePtx(const std::string& ptx, absl::string_view targ
     return RunPtxas({.command = words, .outputs = {kPtxasLog, kPtxasLog}});
   };
   absl::StatusOr<std::string> log = assemble(ptx);
+  if (absl::StrContains(log.status().message(), "Unknown option '-split-compile'")) {
+    std::erase(words, kSplitCompile);
+    log = assemble(ptx);
+  }
   const std::string newest =
       Find("Unsupported \\.version .*current version is '([0-9.]+)'", log.status().message());
   if (!newest.empty()) log = assemble(ForOlderPtxas(ptx, newest));
