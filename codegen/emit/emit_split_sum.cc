@@ -61,16 +61,7 @@ class PartAdder {
   }
 
   Values ForEachPart(Values state, function_ref<void(const Index&, Values&)> visit) {
-    const int whole = sum_.parts / kPartsInFlight * kPartsInFlight;
-    if (whole > 0) {
-      state = k_.For(0, whole, kPartsInFlight, state, [&](Index first, ValueRange carried) {
-        Values next = carried;
-        for (int i = 0; i < kPartsInFlight; ++i) visit(first + i, next);
-        return next;
-      });
-    }
-    for (int part = whole; part < sum_.parts; ++part) visit(part, state);
-    return state;
+    return k_.ForUnrolled(sum_.parts, kPartsInFlight, std::move(state), visit);
   }
 
   Kernel& k_;

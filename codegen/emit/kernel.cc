@@ -171,6 +171,20 @@ void Kernel::For(const Index& begin, const Index& end, const Index& step,
   });
 }
 
+Values Kernel::ForUnrolled(int64_t count, int at_once, Values state,
+                           function_ref<void(const Index&, Values&)> body) {
+  const int64_t whole = count / at_once * at_once;
+  if (whole > 0) {
+    state = For(0, whole, at_once, state, [&](Index first, ValueRange carried) {
+      Values next = carried;
+      for (int i = 0; i < at_once; ++i) body(first + i, next);
+      return next;
+    });
+  }
+  for (int64_t i = whole; i < count; ++i) body(i, state);
+  return state;
+}
+
 void Kernel::If(Value condition, function_ref<void()> then, function_ref<void()> otherwise) {
   if (!condition) return then();
   auto branch = scf::IfOp::create(builder_, condition, static_cast<bool>(otherwise));

@@ -61,6 +61,9 @@ class Kernel {
   Values For(const Index& begin, const Index& end, const Index& step, ValueRange initial,
              LoopBody body);
   void For(const Index& begin, const Index& end, const Index& step, function_ref<void(Index)> body);
+  // From 0 to `count`, with `at_once` copies of the body in each iteration. It updates `state`.
+  Values ForUnrolled(int64_t count, int at_once, Values state,
+                     function_ref<void(const Index& i, Values& state)> body);
   void If(Value condition, function_ref<void()> then, function_ref<void()> otherwise = nullptr);
   Values ReplaceIf(Value condition, const Values& values, function_ref<Values()> replacement);
 

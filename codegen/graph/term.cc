@@ -22,6 +22,13 @@ Term Term::ResultOf(const Nest& nest) {
   return {nest, static_cast<int>(nest.steps.size()) - 1, nest.steps.back().Yielded(0)};
 }
 
+Term Term::ResultOfMap(const Nest& nest) {
+  const bool is_map = !nest.steps.empty() && nest.ReductionLength() <= 1 &&
+                      nest.Stores().size() == 1 &&
+                      nest.Stores()[0] == nest.steps.back().results.data();
+  return is_map ? ResultOf(nest) : Term();
+}
+
 const Access* Term::Loaded() const {
   const Operand* operand = *this ? Own().OperandOf(value_) : nullptr;
   return operand != nullptr && operand->access ? &*operand->access : nullptr;

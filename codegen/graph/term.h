@@ -13,6 +13,8 @@ class Term {
   Term(const Nest& nest, int step, Value value);
   // The first result of the nest's last step.
   static Term ResultOf(const Nest& nest);
+  // The same if the nest reduces nothing and stores only that, and otherwise nothing.
+  static Term ResultOfMap(const Nest& nest);
 
   explicit operator bool() const { return nest_ != nullptr; }
   bool operator==(const Term& other) const {

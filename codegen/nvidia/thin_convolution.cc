@@ -41,17 +41,9 @@ class ThinEmitter {
                at[2] * conv_.tile_n};
 
     const int64_t steps = conv_.b.cols.size() / ThinDispatch::kStepDepth;
-    const int at_once = StepsAtOnce(conv_.tile_n);
-    const int64_t whole = steps / at_once * at_once;
-    Values sums(kRowBlocks * col_blocks_ * 4, k_.F32(0));
-    if (whole > 0) {
-      sums = k_.For(0, whole, at_once, sums, [&](Index first, ValueRange carried) {
-        Values next = carried;
-        for (int i = 0; i < at_once; ++i) Step(first + i, next);
-        return next;
-      });
-    }
-    for (int64_t step = whole; step < steps; ++step) Step(step, sums);
+    const Values sums = k_.ForUnrolled(steps, StepsAtOnce(conv_.tile_n),
+                                       Values(kRowBlocks * col_blocks_ * 4, k_.F32(0)),
+                                       [&](const Index& step, Values& own) { Step(step, own); });
     Store(sums, kRows);
   }
 

@@ -10,6 +10,7 @@
 namespace gridmark::codegen {
 namespace {
 
+constexpr int kTurnThreads = 2 * WgmmaGeometry::kWarpgroupThreads;
 constexpr int kGroupRows = WgmmaGeometry::kInstructionRows;
 
 // Shared memory holds:
@@ -107,15 +108,18 @@ class WgmmaAttentionEmitter {
   // ones, the weights have no registers to wait in. Both were measured on an H100.
   bool OverlapsSoftmax() const { return schedule_.width > 64 && schedule_.width <= 128; }
 
-  // Barrier 0 is the whole block's.
-  void Turn(const Index& consumer, bool waits) {
+  // A consumer's turn is a barrier for it and the one before. Barrier 0 is the whole block's.
+  void AwaitTurn() {
+    if (consumers_ == 1) return;
+    const Value name = k_.AsI32(consumer_ + 1);
+    NVVM::BarrierOp::create(k_.builder(), mlir::TypeRange(), name, k_.AsI32(kTurnThreads),
+                            NVVM::BarrierReductionAttr(), Value());
+  }
+
+  void GiveTurn(const Index& consumer) {
     if (consumers_ == 1) return;
     const Value name = k_.AsI32(consumer + 1);
-    const Value threads = k_.AsI32(2 * WgmmaGeometry::kWarpgroupThreads);
-    if (waits)
-      NVVM::BarrierOp::create(k_.builder(), mlir::TypeRange(), name, threads,
-                              NVVM::BarrierReductionAttr(), Value());
-    if (!waits) NVVM::BarrierArriveOp::create(k_.builder(), name, threads);
+    NVVM::BarrierArriveOp::create(k_.builder(), name, k_.AsI32(kTurnThreads));
   }
 
   RingSlot Fill(const RingSlot& slot, const StagedOperand& operand, const Position& from) {
@@ -145,7 +149,7 @@ class WgmmaAttentionEmitter {
     const Index lane = k_.ThreadId() % 32;
 
     consumer_ = warp / 4;
-    k_.If(k_.Less(consumers_ - 2, consumer_), [&] { Turn(0, /*waits=*/false); });
+    k_.If(k_.Less(consumers_ - 2, consumer_), [&] { GiveTurn(0); });
     ForEachQueryTile(/*is_whole_warp=*/true, [&](const QueryTile& tile, const RingSlot& query_slot,
                                                  const RingSlot& start) {
       const Index top = warp * kQueriesPerWarp;
@@ -185,14 +189,14 @@ class WgmmaAttentionEmitter {
                   LLVM::UndefOp::create(k_.builder(), k_.builder().getF32Type()));
     PinRegisters(k_, progress.weights);
     if (!is_first) PinRegisters(k_, progress.results);
-    if (!is_first) Turn(consumer_, /*waits=*/true);
+    if (!is_first) AwaitTurn();
     StartProduct(k_, {queries_, 0}, consumer_ * kGroupRows, {keys_, PlaceOf(key_slot.stage)},
                  scores,
                  /*accumulate=*/false);
     if (!is_first) {
       ring_.WaitUntilFull(value_slot);
       StartValues(value_slot, progress);
-      Turn((consumer_ + 1) % consumers_, /*waits=*/false);
+      GiveTurn((consumer_ + 1) % consumers_);
     }
     Finish(key_slot, scores, /*later=*/is_first ? 0 : 1);
     const Values factors = softmax.Weigh(step, scores, progress.state);

@@ -106,11 +106,8 @@ int64_t PeriodOf(const Nest& nest, const Quantization& weights, ArrayRef<int> k)
 
 std::optional<Quantization> MatchQuantization(const Nest& nest,
                                               const std::vector<Buffer>& buffers) {
-  if (nest.steps.empty() || nest.ReductionLength() > 1 || nest.Stores().size() != 1 ||
-      nest.Stores()[0] != nest.steps.back().results.data()) {
-    return std::nullopt;
-  }
-  return MatchWeight(Term::ResultOf(nest), buffers);
+  const Term weight = Term::ResultOfMap(nest);
+  return weight ? MatchWeight(weight, buffers) : std::nullopt;
 }
 
 std::optional<Nest> JoinUnpacking(const Nest& unpacking, const Nest& product) {

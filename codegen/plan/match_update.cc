@@ -14,17 +14,14 @@ constexpr int64_t kMinSparsity = 8;
 std::optional<Update> MatchUpdate(const Graph& graph, const std::vector<BufferUses>& uses,
                                   const Group& group) {
   const Nest& nest = group.nest;
-  if (nest.steps.empty() || nest.ReductionLength() > 1 || nest.Stores().size() != 1 ||
-      nest.Stores()[0] != nest.steps.back().results.data()) {
-    return std::nullopt;
-  }
+  const Term choice = Term::ResultOfMap(nest);
+  if (!choice) return std::nullopt;
   const Access& store = *nest.Stores()[0];
   const Buffer& output = graph.buffers[store.buffer];
   if (output.role != BufferRole::kOutput || uses[store.buffer].writers.size() > 1 ||
       !graph.Covers(nest, store)) {
     return std::nullopt;
   }
-  const Term choice = Term::ResultOf(nest);
   for (const int side : {1, 2}) {
     const Access* kept = choice.In<arith::SelectOp>(side).Loaded();
     auto load = llvm::dyn_cast_or_null<memref::LoadOp>(choice.In<arith::SelectOp>(3 - side).op());

@@ -46,12 +46,11 @@ class GroupPlanner {
         log_(log),
         matrices_(hardware, config, plan, log) {}
 
-  // For ShareLaunches. The kernels of one kind have blocks of one size, and need no cluster.
-  int SharedKindOf(const Group& group) const {
-    if (matrices_.QuantizedKernelOf(group)) return 1;
+  SharedKind SharedKindOf(const Group& group) const {
+    if (matrices_.QuantizedKernelOf(group)) return SharedKind::kQuantized;
     const bool is_map = !group.attention && !MatchMatmul(group.nest) && IsReorderable(group.nest) &&
                         group.nest.ReductionLength() == 1;
-    return is_map ? -1 : 0;
+    return is_map ? SharedKind::kMap : SharedKind::kNone;
   }
 
   absl::StatusOr<std::optional<Tunable>> AddWithSiblings(const Group& group) {

@@ -45,10 +45,11 @@ bool Conflict(const Nest& one, const Nest& other) {
 }
 
 // The group before `group` that it may join. `kinds` has one for each of those.
-Group* FindHost(std::vector<Group>& earlier, ArrayRef<int> kinds, const Group& group, int kind) {
+Group* FindHost(std::vector<Group>& earlier, ArrayRef<SharedKind> kinds, const Group& group,
+                SharedKind kind) {
   size_t passed = 0;
   for (auto [other, its_kind] : llvm::zip_equal(llvm::reverse(earlier), llvm::reverse(kinds))) {
-    if (kind == 0 || passed == kMaxGroupsPassed) break;
+    if (kind == SharedKind::kNone || passed == kMaxGroupsPassed) break;
     if (other.is_setup) continue;  // It runs before all of these.
     if (llvm::any_of(other.Nests(), [&](const Nest* nest) { return Conflict(group.nest, *nest); }))
       break;
@@ -61,11 +62,11 @@ Group* FindHost(std::vector<Group>& earlier, ArrayRef<int> kinds, const Group& g
 }  // namespace
 
 std::vector<Group> ShareLaunches(std::vector<Group> groups,
-                                 function_ref<int(const Group&)> kind_of) {
+                                 function_ref<SharedKind(const Group&)> kind_of) {
   std::vector<Group> shared;
-  std::vector<int> kinds;
+  std::vector<SharedKind> kinds;
   for (Group& group : groups) {
-    const int kind = group.is_setup ? 0 : kind_of(group);
+    const SharedKind kind = group.is_setup ? SharedKind::kNone : kind_of(group);
     Group* host = FindHost(shared, kinds, group, kind);
     if (host == nullptr) {
       shared.push_back(std::move(group));

@@ -4,9 +4,11 @@
 
 namespace gridmark::codegen {
 
-// Makes siblings of groups that lie close together and do not depend on each other, if `kind_of`
-// gives both the same number other than 0.
+// The kernels of one kind have blocks of one size, and need no cluster.
+enum class SharedKind { kNone, kMap, kQuantized };
+
+// Makes siblings of groups of one kind that lie close together and do not depend on each other.
 std::vector<Group> ShareLaunches(std::vector<Group> groups,
-                                 function_ref<int(const Group&)> kind_of);
+                                 function_ref<SharedKind(const Group&)> kind_of);
 
 }  // namespace gridmark::codegen

@@ -108,10 +108,9 @@ class SignatureWriter {
   void Write(const Access& access) {
     All(Id{access.buffer}, access.at, access.bounds, access.padding, access.lookup);
   }
-  void Write(const Lookup& lookup) {
-    All(Id{lookup.table}, lookup.at, lookup.stride, lookup.count);
-  }
-  void Write(const MatrixLookup& lookup) {
+  template <typename T>
+    requires std::same_as<T, Lookup> || std::same_as<T, MatrixLookup>
+  void Write(const T& lookup) {
     All(Id{lookup.table}, lookup.at, lookup.stride, lookup.count);
   }
   void Write(const Operand& operand) { All(operand.access, operand.scalar); }
