@@ -37,6 +37,8 @@ target_link_libraries(history_year PRIVATE gridmark_results)
 if(GRIDMARK_RUNNER_ONLY)
   install(TARGETS gridmark-run)
 else()
+  add_executable(fit_costs benchmarks/costs/fit_costs.cc benchmarks/costs/timed_problems.cc)
+  target_link_libraries(fit_costs PRIVATE gridmark_codegen_tools)
   include(cmake/Install.cmake)
 endif()
 

@@ -22,15 +22,24 @@ struct Share {
   Index first;
 };
 
+// Neighbouring threads take neighbours along the result's contiguous axis, so that they store whole
+// sectors. Those are its rows for a convolution with its channels first.
+Index PlaceAlong(bool rows, Kernel& kernel, const Epilogue& epilogue) {
+  const MatrixView result = epilogue.ViewOf(*epilogue.nest.Stores().back());
+  const bool has_rows_inside = result.rows.stride() == 1 && result.cols.stride() > 1;
+  return rows == has_rows_inside ? kernel.ThreadId() % kFmaThreadsPerSide
+                                 : kernel.ThreadId() / kFmaThreadsPerSide;
+}
+
 class FmaMath : public TileMath {
  public:
   FmaMath(Kernel& kernel, const MatmulDispatch& matmul)
       : k_(kernel),
         sum_type_(kernel.TypeOf(SumType(matmul.problem.type))),
         rows_(matmul.schedule.tile_m, matmul.problem.a_k_major,
-              kernel.ThreadId() / kFmaThreadsPerSide),
+              PlaceAlong(/*rows=*/true, kernel, matmul.epilogue)),
         cols_(matmul.schedule.tile_n, matmul.problem.b_k_major,
-              kernel.ThreadId() % kFmaThreadsPerSide) {}
+              PlaceAlong(/*rows=*/false, kernel, matmul.epilogue)) {}
 
   int threads() const override { return kFmaThreadsPerSide * kFmaThreadsPerSide; }
   int depth() const override { return kDepth; }

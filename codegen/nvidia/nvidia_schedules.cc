@@ -1,28 +1,30 @@
 // A worked example: 4096 x 4096 x 4096 in f16 on sm_90a, with both operands contiguous along k, and
-// the candidate 128x256x64 in the style 'tiles'.
+// the candidate 128x256x64 in the style 'tiles'. The constants are plan/costs.h's, before the fit.
 //
 //   Limits  Two consumers have 64 rows each, so a thread has 64 x 256 / 128 = 128 sums. They fit.
 //   Stages  One takes (128 + 256) x 64 x 2 = 49,152 bytes. Beside 33,056 for staging and mbarriers,
 //           four fit in 227 KiB.
-//   Step    Arithmetic takes 128 x 256 x 64 / 2048 = 1024 cycles. Reading its operands takes 862,
-//           loading them 894, and their latency 2200 / 3 = 733. The longest counts.
-//   Tile    64 steps are 65,536 cycles, and it takes 1202 more to start and to store.
-//   Kernel  512 tiles on 132 multiprocessors are 4 waves, or 266,953 cycles. The 96 MiB of memory
-//           traffic take 50,840, of which 0.6 are not hidden. The estimate is 297,457.
+//   Step    Arithmetic takes 128 x 256 x 64 / 2048 = 1024 cycles, which is more than the 862 to
+//   read
+//           its operands. Loading them takes 894, and the two overlap to 1214. Latency is hidden.
+//   Tile    64 steps are 77,671 cycles, and it takes 1202 more to start and to store.
+//   Kernel  512 tiles on 132 multiprocessors are 4 waves, the last not quite full, or 312,595
+//   cycles.
+//           The 96 MiB of memory traffic take 50,840, of which 0.6 are not hidden. The estimate is
+//           343,099.
 //
 // The candidate 256x256x64 is rejected, since a thread would have 256 sums. `--dump-ir` writes each
-// candidate's estimate or reason to schedules.txt. plan/estimate_cycles.h says what "fitted" means.
+// candidate's estimate or reason to schedules.txt.
 #include "codegen/nvidia/nvidia_schedules.h"
 
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <numeric>
 
 #include "codegen/internal/rounding.h"
 #include "codegen/nvidia/attention_schedules.h"
 #include "codegen/nvidia/wgmma_geometry.h"
-#include "codegen/plan/estimate_cycles.h"
-#include "codegen/plan/gpu_space.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -40,11 +42,12 @@ constexpr int kMaxDepthBytes = 512;
 constexpr int kSpanBytes = WgmmaGeometry::kSwizzleBytes;
 constexpr int kBlockRows = WgmmaGeometry::kInstructionRows;
 
-// The limits of TMA, from cuTensorMapEncodeTiled and, for images of two dimensions,
+// The limits of TMA, from cuTensorMapEncodeTiled and, for images of two and three dimensions,
 // cuTensorMapEncodeIm2col in the CUDA driver API.
 constexpr int kMaxBoxSide = 256;
 constexpr int kMaxWindowStride = 8;
 constexpr int kMaxWindowCorner = 127;
+constexpr int kMaxWindowCornerInGroups = 15;
 // TMA fills a whole swizzle span for each tap. With less in it, a packed copy is faster. The
 // threshold was not part of the fit.
 constexpr int kMinChannelBytes = 48;
@@ -61,29 +64,16 @@ constexpr int kMaxBlocksPerTile = 16;
 // StreamK multiplies the steps by a block's number. Up to 511 blocks, this keeps that in 31 bits.
 constexpr int64_t kMaxStreamedSteps = 1 << 22;
 
-// The cost model. All of these are fitted.
-constexpr double kOperandBytesPerCycle = 95;  // From shared memory into wgmma.
-constexpr double kTmaLatencyCycles = 2200;
-// With one block of rows there is one instruction at a time, which leaves the tensor cores waiting.
-constexpr double kLoneBlockFactor = 1.4;
-// A step is slower if B is contiguous along n and a tile's rows end within a span, so that they
-// straddle cache lines. The fit found less of that in clusters. Why has not been established.
-constexpr double kStraddlingFactor = 1.35;
-constexpr double kStraddlingFactorInCluster = 1.08;
-// A load takes this many times as long if its lines start at multiples of only 16 or 32 bytes.
-double UnalignedFactor(int alignment) { return alignment > 32 ? 1 : alignment == 32 ? 1.2 : 1.5; }
-// A cluster is charged this. Sharing its loads of B only makes up for their being unaligned.
-constexpr double kClusterStartCycles = 400;
-// Stream-K's steps count this many times. The cause has not been established.
-constexpr double kStreamedStepFactor = 1.4;
-// Each block that has a part of a tile adds this many cycles, and this many stores of a tile.
-constexpr double kHandOverCycles = 1300;
-constexpr double kHandOverStores = 2.8;
+double UnalignedFactor(const Costs& costs, int alignment) {
+  if (alignment >= kCacheLineBytes) return 1;
+  if (alignment == 64) return costs.aligned_64_factor;
+  return alignment == 32 ? costs.aligned_32_factor : costs.aligned_16_factor;
+}
 
 class WgmmaSpace : public GpuSpace {
  public:
-  WgmmaSpace(const Hardware& hardware, ElementType type)
-      : GpuSpace(hardware, MatmulPath::kWgmma), type_(type), width_(ByteWidth(type)) {
+  WgmmaSpace(const Hardware& hardware, ElementType type, const Costs& costs)
+      : GpuSpace(hardware, MatmulPath::kWgmma, costs), type_(type), width_(ByteWidth(type)) {
     assert(hardware.async_copy && "these kernels load through TMA");
   }
 
@@ -93,6 +83,7 @@ class WgmmaSpace : public GpuSpace {
                         .windows = WindowRules{.unit = "TMA",
                                                .max_stride = kMaxWindowStride,
                                                .max_corner = kMaxWindowCorner,
+                                               .max_corner_in_groups = kMaxWindowCornerInGroups,
                                                .channel_step = kSpanBytes / width_,
                                                .min_channels = kMinChannelBytes / width_}};
   }
@@ -159,40 +150,56 @@ class WgmmaSpace : public GpuSpace {
     return WgmmaGeometry(problem, s).shared_bytes;
   }
 
-  // Another warp issues the loads, so a step takes only the longest of what it waits for.
-  double StepCycles(const MatmulProblem& problem, const MatmulSchedule& s) const {
-    const WgmmaGeometry geometry(problem, s);
+  double MultiplyCycles(const CycleModel& model) const {
+    const auto& [hardware, costs, problem, s] = model;
     const double arithmetic =
-        1.0 * s.tile_m * s.tile_n * s.tile_k / MatrixFmaPerCycle(hardware(), type_);
+        1.0 * s.tile_m * s.tile_n * s.tile_k / MatrixFmaPerCycle(hardware, type_);
     // Each instruction reads its own rows of A and all of B.
     const double operands = 1.0 * s.tile_m / kBlockRows * (kBlockRows + s.tile_n) * s.tile_k *
-                            width_ / kOperandBytesPerCycle;
-    const double multiply =
-        std::max(arithmetic, operands) * (s.tile_m > kBlockRows ? 1 : kLoneBlockFactor);
-    const double loads = LoadCycles(geometry.a_bytes) * UnalignedFactor(problem.a_alignment) +
-                         LoadCycles(geometry.b_bytes) *
-                             std::max(UnalignedFactor(problem.b_alignment) / s.cluster, 1.0);
-    const double step = std::max({multiply, loads, kTmaLatencyCycles / StepsAhead(s)});
-    const bool straddles = !problem.b_k_major && s.tile_n * width_ % kSpanBytes != 0;
-    if (!straddles) return step;
-    return step * (s.cluster > 1 ? kStraddlingFactorInCluster : kStraddlingFactor);
+                            width_ / costs.operand_bytes_per_cycle;
+    return std::max(arithmetic, operands) * (s.tile_m > kBlockRows ? 1 : costs.lone_block_factor);
   }
 
-  double BusyCycles(MatmulStyle style, const TileCycles& tile) const {
-    // One consumer finishes its tile while the other multiplies, but for the first or the last.
-    if (style == kPingPong)
-      return tile.waves * std::max(tile.loop, tile.finish) + std::min(tile.loop, tile.finish);
-    if (style != kStreamK) return tile.waves * (tile.loop + tile.finish);
-    // The steps are shared out evenly, with no last wave that is partly empty.
-    const double blocks = hardware().multiprocessors;
-    return kStreamedStepFactor * tile.loop * tile.count / blocks + tile.waves * tile.finish +
-           std::ceil(blocks / tile.count) * (kHandOverCycles + kHandOverStores * tile.store);
+  double LoadCycles(const CycleModel& model) const {
+    const auto& [hardware, costs, problem, s] = model;
+    const WgmmaGeometry geometry(problem, s);
+    // If B is contiguous along n, its lines also start where a tile does.
+    const int b_alignment =
+        std::gcd(problem.b_alignment, problem.b_k_major ? 0 : s.tile_n * width_);
+    const double share = s.cluster > 1 ? costs.cluster_load_share : 1;
+    const double tiles = CountTiles(problem, s) * s.split_k;
+    const double bytes =
+        geometry.a_bytes * UnalignedFactor(costs, problem.a_alignment) +
+        geometry.b_bytes * std::max(UnalignedFactor(costs, b_alignment) * share, 1.0);
+    const double busy_share =
+        s.style == kStreamK ? 1 : std::min(tiles / hardware.multiprocessors, 1.0);
+    return bytes /
+           std::min(costs.load_bytes_per_cycle / busy_share, costs.lone_load_bytes_per_cycle);
   }
 
-  double EstimateCycles(const MatmulProblem& problem, const MatmulSchedule& s) const override {
-    const TileCycles tile(hardware(), problem, s, StepCycles(problem, s));
-    const double kernel = WithMemory(hardware(), problem, BusyCycles(s.style, tile));
-    return WithSplit(hardware(), problem, s, kernel + (s.cluster - 1) * kClusterStartCycles);
+  double BusyCycles(const CycleModel& model) const override {
+    const auto& [hardware, costs, problem, s] = model;
+    // Another warp issues the loads, so they overlap the arithmetic.
+    TileCycles tile = model.Tile(std::max(
+        model.Overlapped(MultiplyCycles(model), LoadCycles(model)), model.LatencyPerStep()));
+    if (s.cluster > 1) tile.loop *= costs.cluster_step_factor;
+    if (s.tile_n % 64 == 32) tile.finish += (costs.half_line_store_factor - 1) * tile.store;
+    const double tiles_each = 1.0 * tile.count / hardware.multiprocessors;
+    if (s.style == kStreamK) {
+      // The steps are shared out evenly, with no last wave that is partly empty.
+      return costs.streamed_step_factor * tile.loop * tiles_each + tile.waves * tile.finish +
+             std::ceil(1 / tiles_each) *
+                 (costs.hand_over_cycles + costs.hand_over_stores * tile.store);
+    }
+    double cycles = tile.waves * (tile.loop + tile.finish);
+    if (s.style == kPingPong) {
+      // One consumer finishes its tile while the other multiplies.
+      const auto [shorter, longer] = std::minmax(tile.loop, tile.finish);
+      cycles = tile.waves * (longer + costs.turn_overlap_share * shorter) +
+               costs.last_turn_share * shorter;
+    }
+    if (tile.waves > 1) cycles *= std::pow(tiles_each / tile.waves, costs.last_wave_exponent);
+    return cycles + (s.cluster - 1) * costs.cluster_start_cycles;
   }
 
   const ElementType type_;
@@ -215,8 +222,9 @@ std::unique_ptr<ScheduleSpace> CreateMmaSyncSpace(const Hardware& hardware, Elem
                                      .attention_queries = {128, 64, 32, 16}});
 }
 
-std::unique_ptr<ScheduleSpace> CreateWgmmaSpace(const Hardware& hardware, ElementType type) {
-  return std::make_unique<WgmmaSpace>(hardware, type);
+std::unique_ptr<GpuSpace> CreateWgmmaSpace(const Hardware& hardware, ElementType type,
+                                           const Costs& costs) {
+  return std::make_unique<WgmmaSpace>(hardware, type, costs);
 }
 
 }  // namespace gridmark::codegen

@@ -37,17 +37,24 @@ TensorMap DescribeMatrix(const MatrixView& view, int box_rows, int box_cols) {
 //     pixel            -1  0  1  2  3  4  5
 //     in the image         x  x  x  x  x
 //     starts a window   x  x  x  x  x
+//
+// With groups, the images are a third side of one volume for each group. So a box that runs past
+// the last image goes on in the next group, in rows whose results are not stored.
 TensorMap DescribeWindows(const ImageWindows& windows, int box_rows, int box_cols) {
   TensorMap map{.dims = {windows.channels},
                 .box = {box_cols, box_rows},
                 .im2col = Im2col{.element_strides = {1}}};
   int64_t span = windows.channels;
-  for (const ImageWindows::Side* side : {&windows.width, &windows.height, &windows.images}) {
+  ImageWindows::Side images = windows.images;
+  images.outputs = images.size;
+  SmallVector<const ImageWindows::Side*> sides = {&windows.width, &windows.height, &images};
+  if (windows.groups.size > 1) sides.push_back(&windows.groups);
+  for (const ImageWindows::Side* side : sides) {
     map.dims.push_back(side->size);
     map.byte_strides.push_back(side->pitch > 0 ? side->pitch : span);
     span = map.byte_strides.back() * side->size;
     map.im2col->element_strides.push_back(side->stride);
-    if (side == &windows.images) break;
+    if (side == sides.back()) break;
     map.im2col->lower_corner.push_back(side->start);
     map.im2col->upper_corner.push_back(side->start + (side->outputs - 1) * side->stride -
                                        (side->size - 1));
@@ -98,17 +105,20 @@ void TmaMatrix::Load(Value to, const Position& from, Value barrier, int cluster)
 // A row of the matrix is a window, and a column is a tap and a channel. TMA walks from the start of
 // the box's first window through rows and images, and adds the tap's offset to each start.
 void TmaMatrix::LoadWindows(Value to, const Position& from, Value barrier) const {
-  const auto& [offset, channels, width, height, images, unit] = *windows_;
+  const auto& [offset, channels, width, height, images, groups, unit] = *windows_;
   const SmallVector<Index> pixel =
       Delinearize(from.row, {images.size, height.outputs, width.outputs});
   const SmallVector<Index> tap =
       Delinearize(from.col, {height.taps, width.taps, RoundUp(channels, box_cols_)});
   Builder& b = k_.builder();
-  const Values coordinates = {k_.AsI32(tap[2]), k_.AsI32(pixel[2] * width.stride + width.start),
-                              k_.AsI32(pixel[1] * height.stride + height.start),
-                              k_.AsI32(pixel[0])};
-  const Values offsets = {(tap[1] * width.dilation).Materialize(b, b.getI16Type()),
-                          (tap[0] * height.dilation).Materialize(b, b.getI16Type())};
+  Values coordinates = {k_.AsI32(tap[2]), k_.AsI32(pixel[2] * width.stride + width.start),
+                        k_.AsI32(pixel[1] * height.stride + height.start), k_.AsI32(pixel[0])};
+  Values offsets = {(tap[1] * width.dilation).Materialize(b, b.getI16Type()),
+                    (tap[0] * height.dilation).Materialize(b, b.getI16Type())};
+  if (groups.size > 1) {
+    coordinates.push_back(k_.AsI32(from.batch));
+    offsets.push_back(Index(0).Materialize(b, b.getI16Type()));
+  }
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, to, map_, coordinates, barrier, offsets, /*multicastMask=*/Value(),
       /*l2CacheHint=*/Value(), NVVM::TMALoadMode::IM2COL,

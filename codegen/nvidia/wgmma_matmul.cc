@@ -89,11 +89,13 @@ class WgmmaEmitter {
 
   // The last cluster may have a block with no tile, which still loads and multiplies. An im2col
   // load may start in an image beyond the last, but not below its image (PTX ISA 5.5.4.1), which is
-  // where that block's rows lie if there is only one. So it loads its neighbour's rows instead.
+  // where that block's rows lie if there is only one image, or a volume of them for each group. So
+  // it loads its neighbour's rows instead.
   Index RowOfA(const Index& row) const {
     const int64_t tiles = CeilDiv(matmul_.problem.m, schedule_.tile_m);
-    const bool has_one_image = matmul_.windows && matmul_.windows->images.size == 1;
-    return has_one_image && tiles % schedule_.cluster != 0
+    const std::optional<ImageWindows>& windows = matmul_.windows;
+    const bool may_start_below = windows && (windows->images.size == 1 || windows->groups.size > 1);
+    return may_start_below && tiles % schedule_.cluster != 0
                ? Min(row, (tiles - 1) * schedule_.tile_m)
                : row;
   }

@@ -1,73 +1,60 @@
 #include "codegen/plan/estimate_cycles.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/internal/rounding.h"
 
 namespace gridmark::codegen {
-namespace {
-
-// Rates are for one multiprocessor.
-constexpr double kLoadBytesPerCycle = 55;  // Fitted. Tiles of operands mostly come from L2.
-// Fitted. An H100's stated 3.35 TB/s would give 13 at its highest clock.
-constexpr double kMemoryBytesPerCycle = 15;
-constexpr double kStoreElementsPerCycle = 30;  // Fitted.
-
-constexpr double kTileStartCycles = 110;  // Fitted.
-// Fitted: how many times as long a store takes if tile_n is no multiple of 32.
-constexpr double kRaggedStoreFactor = 3;
-// Fitted: this many of the epilogue's ops and loads take as long as the store.
-constexpr double kEpilogueOpsPerStore = 4;
-// Fitted: of the traffic and the work on tiles, this much of the shorter is not hidden.
-constexpr double kUnhiddenShare = 0.6;
-
-constexpr double kExtraLaunchCycles = 2000;  // Fitted, for the kernel that adds a split's parts.
-constexpr double kCyclesPerSplit = 100;      // Fitted.
-constexpr int kPartialSumBytes = 8;          // Four are written, and then read again.
-
-// The style 'rows' is taken to cost its traffic and the latency of one load, as that was fitted.
-constexpr double kRowsLatencyCycles = 2200;
-
-}  // namespace
 
 // Operands of half the width multiply twice as fast.
 double MatrixFmaPerCycle(const Hardware& hardware, ElementType type) {
   return hardware.matrix_fma_per_cycle * 2.0 / ByteWidth(type);
 }
 
-double LoadCycles(int64_t bytes) { return bytes / kLoadBytesPerCycle; }
+double CycleModel::LatencyPerStep() const {
+  return costs.load_latency_cycles / std::max(schedule.stages - 1, 1);
+}
 
-int StepsAhead(const MatmulSchedule& schedule) { return std::max(schedule.stages - 1, 1); }
+double CycleModel::Overlapped(double first, double second) const {
+  const double norm = costs.overlap_norm;
+  return std::pow(std::pow(first, norm) + std::pow(second, norm), 1 / norm);
+}
 
-TileCycles::TileCycles(const Hardware& hardware, const MatmulProblem& problem,
-                       const MatmulSchedule& s, double step_cycles)
-    : count(CountTiles(problem, s) * s.split_k),
-      waves(CeilDiv(count, hardware.multiprocessors)),
-      loop(CeilDiv(CeilDiv(problem.k, s.tile_k), s.split_k) * step_cycles),
-      store(s.tile_m * s.tile_n / kStoreElementsPerCycle),
-      finish(kTileStartCycles + store * ((s.tile_n % 32 == 0 ? 1 : kRaggedStoreFactor) +
-                                         problem.epilogue_ops / kEpilogueOpsPerStore)) {}
+TileCycles CycleModel::Tile(double step_cycles) const {
+  const MatmulSchedule& s = schedule;
+  const int64_t count = CountTiles(problem, s) * s.split_k;
+  const double store = s.tile_m * s.tile_n / costs.store_elements_per_cycle;
+  const double stores = (s.tile_n % 32 == 0 ? 1 : costs.ragged_store_factor) +
+                        problem.epilogue_ops / costs.epilogue_ops_per_store;
+  return {.count = count,
+          .waves = 1.0 * CeilDiv(count, hardware.multiprocessors),
+          .loop = CeilDiv(CeilDiv(problem.k, s.tile_k), s.split_k) * step_cycles,
+          .store = store,
+          .finish = costs.tile_start_cycles + store * stores};
+}
 
 // Each operand is read from memory once, and the result written once.
-double WithMemory(const Hardware& hardware, const MatmulProblem& problem, double cycles) {
+double CycleModel::WithMemory(double cycles) const {
   const double bytes = 1.0 * problem.batch *
                        ((problem.m + problem.n) * problem.k * ByteWidth(problem.type) +
                         problem.m * problem.n * problem.result_bytes);
-  const double memory = bytes / kMemoryBytesPerCycle / hardware.multiprocessors;
-  return std::max(cycles, memory) + kUnhiddenShare * std::min(cycles, memory);
+  const double memory = bytes / costs.memory_bytes_per_cycle / hardware.multiprocessors;
+  return std::max(cycles, memory) + costs.unhidden_share * std::min(cycles, memory);
 }
 
-double WithSplit(const Hardware& hardware, const MatmulProblem& problem, const MatmulSchedule& s,
-                 double cycles) {
-  if (s.split_k == 1) return cycles;
-  const double partials = 1.0 * problem.batch * problem.m * problem.n * s.split_k;
-  return cycles + kExtraLaunchCycles + kCyclesPerSplit * s.split_k +
-         kPartialSumBytes * partials / kMemoryBytesPerCycle / hardware.multiprocessors;
+double CycleModel::WithSplit(double cycles) const {
+  if (schedule.split_k == 1) return cycles;
+  const double partials = 1.0 * problem.batch * problem.m * problem.n * schedule.split_k;
+  return cycles + costs.extra_launch_cycles + costs.cycles_per_split * schedule.split_k +
+         costs.partial_sum_bytes * partials / costs.memory_bytes_per_cycle /
+             hardware.multiprocessors;
 }
 
-double RowsCycles(const Hardware& hardware, const MatmulProblem& problem) {
-  return WithMemory(hardware, problem, kRowsLatencyCycles) +
-         (problem.has_plain_rows ? 0 : kExtraLaunchCycles);
+double CycleModel::Rows() const {
+  const double cycles = WithMemory(costs.rows_latency_cycles);
+  return problem.has_plain_rows ? cycles
+                                : cycles * costs.strided_rows_factor + costs.extra_launch_cycles;
 }
 
 }  // namespace gridmark::codegen

@@ -6,12 +6,10 @@
 //   kernel  waves of tiles, which in part overlap the memory traffic  WithMemory
 //   split   the launch and the traffic that add up the parts          WithSplit
 //
-// A constant that is marked "fitted" was adjusted, together with the others so marked, to the times
-// of some 900 schedules on an H100, for the 24 shapes in docs/performance.md. It is no property of
-// the hardware, it means little alone, and it serves the other GPUs untested. Those times are not
-// kept in the repository. nvidia/nvidia_schedules.cc has a worked example.
+// costs.h has the constants, and nvidia/nvidia_schedules.cc a worked example.
 #pragma once
 
+#include "codegen/plan/costs.h"
 #include "codegen/plan/schedule.h"
 
 namespace gridmark::codegen {
@@ -19,16 +17,7 @@ namespace gridmark::codegen {
 // The multiply-adds of one multiprocessor's matrix units in a cycle.
 double MatrixFmaPerCycle(const Hardware& hardware, ElementType type);
 
-// To bring this much of the operands into one multiprocessor's shared memory.
-double LoadCycles(int64_t bytes);
-
-// The steps over which the latency of a load is spread.
-int StepsAhead(const MatmulSchedule& schedule);
-
 struct TileCycles {
-  TileCycles(const Hardware& hardware, const MatmulProblem& problem, const MatmulSchedule& schedule,
-             double step_cycles);
-
   int64_t count;  // Of tiles, with each part of a split as one.
   double waves;   // Of tiles, if a multiprocessor works on one at a time.
   double loop;    // All steps of one.
@@ -36,12 +25,26 @@ struct TileCycles {
   double finish;  // All that it needs besides its steps.
 };
 
-// Each adds to the `cycles` so far.
-double WithMemory(const Hardware& hardware, const MatmulProblem& problem, double cycles);
-double WithSplit(const Hardware& hardware, const MatmulProblem& problem,
-                 const MatmulSchedule& schedule, double cycles);
+// One schedule of one problem. It refers to all four.
+struct CycleModel {
+  // A step's share of the latency of a load.
+  double LatencyPerStep() const;
+  // Two things that run at once, and slow each other down if they take about as long.
+  double Overlapped(double first, double second) const;
 
-// The whole estimate for the style 'rows'.
-double RowsCycles(const Hardware& hardware, const MatmulProblem& problem);
+  TileCycles Tile(double step_cycles) const;
+
+  // Each adds to the `cycles` so far.
+  double WithMemory(double cycles) const;
+  double WithSplit(double cycles) const;
+
+  // The whole estimate for the style 'rows'.
+  double Rows() const;
+
+  const Hardware& hardware;
+  const Costs& costs;
+  const MatmulProblem& problem;
+  const MatmulSchedule& schedule;
+};
 
 }  // namespace gridmark::codegen

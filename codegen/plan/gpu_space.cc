@@ -6,7 +6,6 @@
 #include <map>
 
 #include "codegen/internal/rounding.h"
-#include "codegen/plan/estimate_cycles.h"
 #include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
@@ -30,8 +29,8 @@ std::set<int> CandidateSplits(const Hardware& hardware, const MatmulProblem& pro
 
 class TiledSpace : public GpuSpace {
  public:
-  TiledSpace(const Hardware& hardware, TiledKernels kernels)
-      : GpuSpace(hardware, kernels.path), kernels_(std::move(kernels)) {
+  TiledSpace(const Hardware& hardware, TiledKernels kernels, const Costs& costs)
+      : GpuSpace(hardware, kernels.path, costs), kernels_(std::move(kernels)) {
     assert(kernels_.min_depth > 0 && kernels_.fma_per_cycle > 0);
   }
 
@@ -79,11 +78,6 @@ class TiledSpace : public GpuSpace {
   // The sums of the next larger tile would take all 65,536 registers of an NVIDIA multiprocessor.
   static constexpr int kMaxArea = 128 * 256;
 
-  // These three are estimates that no fit has touched, since it timed none of these kernels.
-  static constexpr double kLoadLatencyCycles = 900;
-  static constexpr double kExposedLoadShare = 0.5;  // The warps that multiply issue the loads too.
-  static constexpr double kStepOverheadCycles = 60;
-
   Schedules CandidateTiles(const CompileOptions& options) const override {
     Schedules tiles = {MatmulSchedule(path())};
     // These two have no choice, but a user's other value must be refused.
@@ -113,17 +107,36 @@ class TiledSpace : public GpuSpace {
   }
 
   // One step of the main loop is bound by arithmetic, by loads, or by their latency.
-  double EstimateCycles(const MatmulProblem& problem, const MatmulSchedule& s) const override {
+  double BusyCycles(const CycleModel& model) const override {
+    const auto& [hardware, costs, problem, s] = model;
     const double arithmetic = 1.0 * s.tile_m * s.tile_n * s.tile_k / kernels_.fma_per_cycle;
-    const double loads = LoadCycles(TiledStageBytes(problem, s));
-    const double step = std::max({arithmetic, loads, kLoadLatencyCycles / StepsAhead(s)}) +
-                        kExposedLoadShare * loads + kStepOverheadCycles;
-    const TileCycles tile(hardware(), problem, s, step);
-    return WithSplit(hardware(), problem, s,
-                     WithMemory(hardware(), problem, tile.waves * (tile.loop + tile.finish)));
+    const double loads = TiledStageBytes(problem, s) / costs.load_bytes_per_cycle;
+    const TileCycles tile =
+        model.Tile(std::max({arithmetic, loads, model.LatencyPerStep()}) +
+                   costs.exposed_load_share * loads + costs.step_overhead_cycles);
+    return tile.waves * (tile.loop + tile.finish);
   }
 
   const TiledKernels kernels_;
+};
+
+class FmaSpace : public TiledSpace {
+ public:
+  using TiledSpace::TiledSpace;
+
+ private:
+  // A thread reads each of its rows of A and columns of B from shared memory, so a small tile does
+  // few multiply-adds for each read.
+  double BusyCycles(const CycleModel& model) const override {
+    const auto& [hardware, costs, problem, s] = model;
+    const int64_t bytes = TiledStageBytes(problem, s);
+    const double work = model.Overlapped(1.0 * s.tile_m * s.tile_n * s.tile_k / costs.fma_per_cycle,
+                                         bytes / costs.operand_bytes_per_cycle) +
+                        costs.step_overhead_cycles;
+    const TileCycles busy = model.Tile(work);
+    const TileCycles alone = model.Tile(work * costs.lone_step_factor + model.LatencyPerStep());
+    return std::max(busy.waves * (busy.loop + busy.finish), alone.loop + alone.finish);
+  }
 };
 
 }  // namespace
@@ -133,8 +146,8 @@ absl::StatusOr<Schedules> GpuSpace::RankMatmul(const MatmulProblem& problem,
                                                ScheduleLog& log) const {
   assert(hardware_.multiprocessors > 0 && options.style != MatmulStyle::kRows);
   std::multimap<double, MatmulSchedule> by_cycles;
-  if (MayTakeRows(problem, options))
-    by_cycles.emplace(RowsCycles(hardware_, problem), MatmulSchedule(path_, MatmulStyle::kRows));
+  if (const MatmulSchedule rows(path_, MatmulStyle::kRows); MayTakeRows(problem, options))
+    by_cycles.emplace(EstimateCycles(problem, rows), rows);
 
   absl::Status first_refusal;
   const auto passes = [&](const MatmulSchedule& s, const absl::Status& status) {
@@ -165,6 +178,13 @@ absl::StatusOr<Schedules> GpuSpace::RankMatmul(const MatmulProblem& problem,
       absl::StrCat("no ", PathName(path_), " schedule for ", ElementTypeName(problem.type), " on ",
                    hardware_.target, " fits the options"),
       first_refusal);
+}
+
+double GpuSpace::EstimateCycles(const MatmulProblem& problem,
+                                const MatmulSchedule& schedule) const {
+  const CycleModel model{hardware_, costs_, problem, schedule};
+  if (schedule.style == MatmulStyle::kRows) return model.Rows();
+  return model.WithSplit(model.WithMemory(BusyCycles(model)));
 }
 
 // Gives a tile the stages that were asked for, or as many as are useful and fit.
@@ -200,20 +220,21 @@ void GpuSpace::Consider(const AttentionSchedule& schedule, int64_t bytes,
 }
 
 std::unique_ptr<ScheduleSpace> CreateTiledSpace(const Hardware& hardware, TiledKernels kernels) {
-  return std::make_unique<TiledSpace>(hardware, std::move(kernels));
+  return std::make_unique<TiledSpace>(hardware, std::move(kernels), Costs());
 }
 
 // The sizes are choices, and were not fitted. A side of 128 gives each thread 8 x 8 sums.
-std::unique_ptr<ScheduleSpace> CreateFmaSpace(const Hardware& hardware, ElementType type) {
-  return CreateTiledSpace(
-      hardware, {.path = MatmulPath::kFma,
-                 .transposes = true,
-                 .sides = {16, 32, 64, 128},
-                 .depths = {16, 32},
-                 .min_depth = kChunkBytes / ByteWidth(type),
-                 .max_depth = 64,
-                 // The f32 rate of a T4 or an A100. It stands for all GPUs, though most have 128.
-                 .fma_per_cycle = 64});
+std::unique_ptr<GpuSpace> CreateFmaSpace(const Hardware& hardware, ElementType type,
+                                         const Costs& costs) {
+  return std::make_unique<FmaSpace>(hardware,
+                                    TiledKernels{.path = MatmulPath::kFma,
+                                                 .transposes = true,
+                                                 .sides = {16, 32, 64, 128},
+                                                 .depths = {16, 32},
+                                                 .min_depth = kChunkBytes / ByteWidth(type),
+                                                 .max_depth = 64,
+                                                 .fma_per_cycle = costs.fma_per_cycle},
+                                    costs);
 }
 
 }  // namespace gridmark::codegen

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "codegen/plan/estimate_cycles.h"
+#include "codegen/plan/fitted_costs.h"
 #include "codegen/plan/schedule_space.h"
 
 namespace gridmark::codegen {
@@ -16,8 +18,12 @@ class GpuSpace : public ScheduleSpace {
                                                          const CompileOptions& options,
                                                          ScheduleLog& log) const final;
 
+  // What it ranks by.
+  double EstimateCycles(const MatmulProblem& problem, const MatmulSchedule& schedule) const;
+
  protected:
-  GpuSpace(const Hardware& hardware, MatmulPath path) : hardware_(hardware), path_(path) {}
+  GpuSpace(const Hardware& hardware, MatmulPath path, const Costs& costs)
+      : hardware_(hardware), path_(path), costs_(costs) {}
 
   const Hardware& hardware() const { return hardware_; }
   MatmulPath path() const { return path_; }
@@ -50,12 +56,14 @@ class GpuSpace : public ScheduleSpace {
   // The stages that a tile gets if they fit.
   virtual int UsualStages() const = 0;
   virtual int64_t SharedBytes(const MatmulProblem& problem, const MatmulSchedule& s) const = 0;
-  virtual double EstimateCycles(const MatmulProblem& problem, const MatmulSchedule& s) const = 0;
+  // Those of the multiprocessor that ends last, without the memory traffic and a split's sum.
+  virtual double BusyCycles(const CycleModel& model) const = 0;
 
   absl::Status SetStages(const MatmulProblem& problem, int wanted, MatmulSchedule& s) const;
 
   const Hardware& hardware_;
   const MatmulPath path_;
+  const Costs costs_;
 };
 
 // What a vendor's instructions make of the kernels in emit/tiled_*, in which every warp both loads
@@ -74,6 +82,7 @@ struct TiledKernels {
 std::unique_ptr<ScheduleSpace> CreateTiledSpace(const Hardware& hardware, TiledKernels kernels);
 
 // Those kernels with scalar arithmetic, which every GPU has.
-std::unique_ptr<ScheduleSpace> CreateFmaSpace(const Hardware& hardware, ElementType type);
+std::unique_ptr<GpuSpace> CreateFmaSpace(const Hardware& hardware, ElementType type,
+                                         const Costs& costs = kFmaCosts);
 
 }  // namespace gridmark::codegen

@@ -54,10 +54,19 @@ std::optional<ImageWindows::Side> MatchSide(const Nest& nest, const Linear& at, 
 }  // namespace
 
 std::optional<ImageWindows> MatchWindows(const Nest& nest, const Matmul& matmul, int width,
-                                         const WindowRules& rules) {
+                                         WindowRules rules) {
   const Access& image = *matmul.a;
   const MatrixView view = MakeMatrixView(nest, {matmul.batch, matmul.m, matmul.k}, image);
-  if (!matmul.batch.empty() || matmul.m.size() > 3 || matmul.k.empty() || matmul.k.size() > 3 ||
+  const bool has_groups = view.batch.size() > 1;
+  const auto tells_groups_apart = [](const MatrixBound& bound) {
+    return llvm::any_of(bound.position.batch.parts, std::mem_fn(&Axis::Part::stride));
+  };
+  if (has_groups && (!view.batch.IsEven() || view.batch.stride() <= 0 ||
+                     llvm::any_of(view.bounds, tells_groups_apart))) {
+    return std::nullopt;
+  }
+  if (has_groups) rules.max_corner = rules.max_corner_in_groups;
+  if (matmul.m.size() > 3 || matmul.k.empty() || matmul.k.size() > 3 ||
       !view.HasRowsOfVectors(width) || image.at.strides[matmul.k.back()] != 1) {
     return std::nullopt;
   }
@@ -80,6 +89,7 @@ std::optional<ImageWindows> MatchWindows(const Nest& nest, const Matmul& matmul,
         .channels = nest.loops[matmul.k.back()].extent,
         .width = *across,
         .height = *height,
+        .groups = {.size = view.batch.size(), .pitch = view.batch.stride()},
         .unit = rules.unit};
     if (outputs[0] >= 0) {
       windows.images.size = nest.loops[outputs[0]].extent;

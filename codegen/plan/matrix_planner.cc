@@ -145,11 +145,19 @@ void MatrixPlanner::PrepareOperands(const OperandRules& rules, const CompileOpti
       problem.is_convolution && !matmul.a.HasRowsOfVectors(chunk)) {
     const int64_t channels = CountChannels(conv).value_or(1);
     const int64_t padded = RoundUp(channels, chunk);
-    const bool spares_copy = !gather || (problem.batch == 1 && padded >= gather->min_channels);
+    const bool spares_copy = !gather || padded >= gather->min_channels;
     if (spares_copy && padded <= (1 + kMaxChannelPadding) * channels &&
         PadChannels(conv, problem.type, plan_)) {
       matmul = Complete(DescribeProduct(conv, *MatchMatmul(conv)));
     }
+  }
+  if (rules.needs_pitch && !problem.is_convolution && !matmul.epilogue.chosen_item) {
+    const auto is_readable = [&](const MatrixView& view) {
+      return plan_.buffers()[view.buffer].type == problem.type &&
+             (view.IsPitched(chunk) || (rules.transposes && view.Transposed().IsPitched(chunk)));
+    };
+    if (std::optional<MatmulDispatch> batched = BatchUnevenRows(matmul.epilogue.nest, is_readable))
+      matmul = Complete(*std::move(batched));
   }
   if (gather && plan_.buffers()[matmul.a.buffer].type == problem.type && !matmul.a.lookup &&
       !matmul.epilogue.chosen_item && !matmul.a.IsPitched(chunk) &&
@@ -166,12 +174,17 @@ void MatrixPlanner::PrepareOperands(const OperandRules& rules, const CompileOpti
   }
   problem.b_k_major = MakeReadable(rules, problem.type, matmul.b, plan_);
 
-  const auto alignment = [&](const MatrixView& view, bool k_major) {
-    const int64_t pitch = (k_major ? view.rows : view.cols).stride();
+  const auto pitch_of = [](const MatrixView& view, bool k_major) {
+    return (k_major ? view.rows : view.cols).stride();
+  };
+  const auto alignment_of = [&](int64_t pitch) {
     return static_cast<int>(std::gcd(pitch * ByteWidth(problem.type), kCacheLineBytes));
   };
-  if (!matmul.windows) problem.a_alignment = alignment(matmul.a, problem.a_k_major);
-  problem.b_alignment = alignment(matmul.b, problem.b_k_major);
+  problem.a_alignment = matmul.windows ? alignment_of(matmul.windows->width.pitch)
+                                       : alignment_of(pitch_of(matmul.a, problem.a_k_major));
+  // B has no gaps between the taps, so a step may start wherever their channels end.
+  const int64_t tap = matmul.windows && problem.b_k_major ? matmul.windows->channels : 0;
+  problem.b_alignment = alignment_of(std::gcd(pitch_of(matmul.b, problem.b_k_major), tap));
 }
 
 absl::StatusOr<Tunable> MatrixPlanner::AddMatmul(const Nest& nest) {

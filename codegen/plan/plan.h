@@ -114,6 +114,7 @@ struct ImageWindows {
   Side width;
   Side height;
   Side images;            // Has no window.
+  Side groups;            // Nor has this, which is the product's batch.
   const char* unit = "";  // Its name, for people.
 };
 

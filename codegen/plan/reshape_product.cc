@@ -10,6 +10,8 @@ namespace {
 
 // Up to about this many rows, a product takes no longer than reading its weights.
 constexpr int64_t kFreeRows = 128;
+// A tile cannot span two items of a batch, so shorter ones would leave much of it empty.
+constexpr int64_t kMinRowsOfItem = 128;
 
 SmallVector<int> ChannelLoops(const Nest& nest, const Matmul& conv) {
   SmallVector<int> loops = conv.k;
@@ -140,6 +142,25 @@ std::optional<MatmulDispatch> MultiplyByEveryEntry(Nest product) {
   MatmulDispatch dispatch = DescribeProduct(product, matmul);
   dispatch.epilogue.chosen_item = chosen;
   return dispatch;
+}
+
+std::optional<MatmulDispatch> BatchUnevenRows(const Nest& product,
+                                              function_ref<bool(const MatrixView&)> is_readable) {
+  for (const bool is_a : {false, true}) {
+    Matmul matmul = *MatchMatmul(product);
+    SmallVector<int>& rows = is_a ? matmul.m : matmul.n;
+    const auto view = [&] {
+      return MakeMatrixView(product, {matmul.batch, rows, matmul.k}, is_a ? *matmul.a : *matmul.b);
+    };
+    if (view().rows.IsEven()) continue;
+    while (!view().rows.IsEven()) {
+      matmul.batch.push_back(rows.front());
+      rows.erase(rows.begin());
+    }
+    if (product.Extent(rows) >= kMinRowsOfItem && is_readable(view()))
+      return DescribeProduct(product, matmul);
+  }
+  return std::nullopt;
 }
 
 MatmulDispatch DescribeProduct(const Nest& nest, const Matmul& matmul) {

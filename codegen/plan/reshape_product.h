@@ -24,6 +24,11 @@ void MergeGroups(Nest& conv, int64_t most_channels, int64_t most_filters);
 // would take longer than reading each row's own.
 std::optional<MatmulDispatch> MultiplyByEveryEntry(Nest product);
 
+// For an operand whose rows come in evenly spaced runs, as the pixels of images with their channels
+// first do: makes each run an item of the batch, if that lets the operand be read in place.
+std::optional<MatmulDispatch> BatchUnevenRows(const Nest& product,
+                                              function_ref<bool(const MatrixView&)> is_readable);
+
 // The views and the sizes of a product. Its schedule is not chosen yet.
 MatmulDispatch DescribeProduct(const Nest& nest, const Matmul& matmul);
 

@@ -48,8 +48,9 @@ struct WindowRules {
   const char* unit = "";  // Its name, for people.
   int64_t max_stride = 0;
   int64_t max_corner = 0;  // The furthest that padding or a window reaches.
-  int channel_step = 0;    // It pads each tap's channels to a multiple of this, the only tile_k.
-  int min_channels = 0;    // With fewer, a packed copy is preferred.
+  int64_t max_corner_in_groups = 0;
+  int channel_step = 0;  // It pads each tap's channels to a multiple of this, the only tile_k.
+  int min_channels = 0;  // With fewer, a packed copy is preferred.
 };
 
 // What a GPU kernel reads in place. The planner packs any other operand first. Every kernel needs

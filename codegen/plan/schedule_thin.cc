@@ -20,18 +20,18 @@ constexpr int64_t kMaxThinColumns = 64;
 constexpr int64_t kFewestThinChannels = 3;
 // The kernel never splits its sum, so a long one needs warps enough to fill the device.
 constexpr int64_t kShortThinSum = 640;
-constexpr int64_t kThinWarpsPerMultiprocessor = 4;
+constexpr int64_t kThinWarps = 4;  // For each multiprocessor.
+constexpr int64_t kThinWarpsForManyChannels = 8;
 
 bool IsThin(const Hardware& hardware, const MatmulProblem& p, int64_t channels) {
   const int64_t warps =
       p.batch * CeilDiv(p.m, ThinDispatch::kWarpRows) * CeilDiv(p.n, kMaxThinColumns);
-  const bool fills_device = warps >= hardware.multiprocessors * kThinWarpsPerMultiprocessor;
-  // TMA takes no windows of groups, so they would all be copied out first.
-  const bool needs_copy = p.batch > 1 && hardware.matrix_path == MatmulPath::kWgmma;
+  const int64_t warps_each = warps / hardware.multiprocessors;
   if (channels > kMaxThinChannels) return false;
-  if (channels < kThinChannels || needs_copy) return fills_device || p.k <= kShortThinSum;
+  if (channels < kThinChannels) return warps_each >= kThinWarps || p.k <= kShortThinSum;
   const bool pads_a_quarter = 4 * channels <= 3 * RoundUp(channels, kTileChannels);
-  return fills_device && (p.n <= kThinFilters || (p.n <= kMaxThinColumns && pads_a_quarter));
+  return warps_each >= kThinWarpsForManyChannels &&
+         (p.n <= kThinFilters || (p.n <= kMaxThinColumns && pads_a_quarter));
 }
 
 }  // namespace

@@ -21,12 +21,16 @@ namespace {
 // With fewer, a pixel of 16-bit elements is less than one vector of 16 bytes, and its place in
 // memory does not matter.
 constexpr int64_t kMinChannels = 8;
+constexpr int64_t kPixelAlignment = 16;
 
-// The one loop of a convolution's sum that is no window, if its image has enough channels.
-std::optional<Digit> ImageChannels(const Nest& node, const Matmul& conv) {
+// The one loop of a convolution's sum that is no window, if its image's pixels are whole vectors.
+// Any other image gets a padded copy from the planner, which can transpose it on the way.
+std::optional<Digit> ImageChannels(const Graph& graph, const Nest& node, const Matmul& conv) {
   SmallVector<int> loops = conv.k;
   llvm::erase_if(loops, [&](int loop) { return IsWindowLoop(node, *conv.a, loop); });
-  if (loops.size() != 1 || node.Extent(loops) < kMinChannels) return std::nullopt;
+  const int64_t pixel_bytes = node.Extent(loops) * ByteWidth(graph.buffers[conv.a->buffer].type);
+  if (loops.size() != 1 || node.Extent(loops) < kMinChannels || pixel_bytes % kPixelAlignment != 0)
+    return std::nullopt;
   return DigitsOf(node, conv.a->at, loops)[0];
 }
 
@@ -43,7 +47,7 @@ void CopyFixedImages(Graph& graph) {
   for (Nest& node : std::exchange(graph.nodes, {})) {
     const std::optional<Matmul> conv = MatchMatmul(node);
     const std::optional<Digit> channels =
-        conv && HasWindows(node, *conv->a) ? ImageChannels(node, *conv) : std::nullopt;
+        conv && HasWindows(node, *conv->a) ? ImageChannels(graph, node, *conv) : std::nullopt;
     const int image = channels ? conv->a->buffer : 0;
     if (channels && channels->stride > 1 && (!graph.IsScratch(image) || uses[image].is_indexed)) {
       const int copy = graph.AddScratch(graph.buffers[image].type, graph.buffers[image].shape);
@@ -69,7 +73,8 @@ class LayoutChooser {
       }
       const std::optional<Matmul> conv = MatchMatmul(node);
       if (!conv || !HasWindows(node, *conv->a)) continue;
-      if (const auto channels = ImageChannels(node, *conv)) Wish(conv->a->buffer, *channels);
+      if (const auto channels = ImageChannels(graph_, node, *conv))
+        Wish(conv->a->buffer, *channels);
       WishFor(node, node.steps[0].results[0], conv->n);
     }
     for (; !pending_.empty(); pending_.pop_front()) {

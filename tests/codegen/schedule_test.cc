@@ -1,4 +1,5 @@
 // The vendors' schedule spaces, without compiling anything.
+#include "codegen/nvidia/nvidia_schedules.h"
 #include "codegen/plan/schedule_space.h"
 #include "definitions/option_table.h"
 #include "tests/testing/testing.h"
@@ -22,18 +23,19 @@ absl::StatusOr<std::vector<MatmulSchedule>> Rank(const Hardware& hardware,
 const Hardware& Gpu(const char* target) { return *FindHardware(target, ""); }
 
 TEST(ScheduleTest, TheLogHasTheFiguresOfNvidiasWorkedExample) {
+  const auto space = CreateWgmmaSpace(Gpu("sm_90a"), kLarge.type, Costs());
   ScheduleLog log(/*enabled=*/true);
   log.Begin("large");
-  GM_ASSERT_OK(CreateScheduleSpace(Gpu("sm_90a"), kLarge.type, {})->RankMatmul(kLarge, {}, log));
+  GM_ASSERT_OK(space->RankMatmul(kLarge, {}, log));
   EXPECT_THAT(
       log.text(),
       AllOf(testing::StartsWith("large\n  1. wgmma "),
-            HasSubstr(". wgmma 128x256x64, 4 stages: 297457 cycles\n"),
+            HasSubstr(". wgmma 128x256x64, 4 stages: 343099 cycles\n"),
             HasSubstr("rejected wgmma 256x256x64: tile_n must be a multiple of 16 up to 208\n")));
 
   const std::string once = log.text();
   log.Begin("large");
-  GM_ASSERT_OK(CreateScheduleSpace(Gpu("sm_90a"), kLarge.type, {})->RankMatmul(kLarge, {}, log));
+  GM_ASSERT_OK(space->RankMatmul(kLarge, {}, log));
   EXPECT_EQ(log.text(), once);
 }
 

@@ -33,3 +33,18 @@ func.func @three_channels(%x: !image, %w: !filter) -> !result {
   %0 = linalg.conv_2d_nchw_fchw ins(%x, %w : !image, !filter) outs(%zeros : !result) -> !result
   return %0 : !result
 }
+
+// -----
+
+// A pixel is no whole number of vectors, so the planner's copy that pads it will transpose it.
+// CHECK-LABEL: @nine_channels
+// CHECK-NOT:   temporary
+// CHECK:           mulf(arg0[6*i1 + i2 + 36*i3 + 6*i4 + i5], arg1[
+!image = tensor<1x9x6x6xf32>
+!filter = tensor<16x9x3x3xf32>
+!result = tensor<1x16x4x4xf32>
+func.func @nine_channels(%x: !image, %w: !filter) -> !result {
+  %zeros = arith.constant dense<0.0> : !result
+  %0 = linalg.conv_2d_nchw_fchw ins(%x, %w : !image, !filter) outs(%zeros : !result) -> !result
+  return %0 : !result
+}
