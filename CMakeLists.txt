@@ -28,6 +28,7 @@ add_subdirectory(submissions)
 add_subdirectory(cli)
 if(NOT GRIDMARK_SANITIZE) # Python could not load a sanitized core.
   add_subdirectory(python)
+  add_subdirectory(packaging)
 endif()
 
 # benchmarks/history_scale.py builds this.

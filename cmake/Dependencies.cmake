@@ -18,8 +18,12 @@ find_library(GRIDMARK_MINIZIP libminizip.a REQUIRED)
 find_library(GRIDMARK_ZLIB libz.a REQUIRED)
 find_library(GRIDMARK_ZSTD libzstd.a REQUIRED)
 
+# The portable gridmark has archives in place of the libraries that depend on this.
+set(links_shared "$<NOT:$<BOOL:$<TARGET_PROPERTY:GRIDMARK_LINKS_ARCHIVES>>>")
+
 # ONNX's protobuf schema. It is shared, but gridmark-run reads no model and so does not load it.
 find_library(GRIDMARK_ONNX_PROTO onnx_proto REQUIRED)
 find_library(GRIDMARK_PROTOBUF protobuf REQUIRED)
 add_library(gridmark_onnx_schema INTERFACE)
-target_link_libraries(gridmark_onnx_schema INTERFACE "${GRIDMARK_ONNX_PROTO}" "${GRIDMARK_PROTOBUF}")
+target_link_libraries(gridmark_onnx_schema INTERFACE
+  "$<${links_shared}:${GRIDMARK_ONNX_PROTO}>" "$<${links_shared}:${GRIDMARK_PROTOBUF}>")

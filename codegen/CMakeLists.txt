@@ -3,12 +3,13 @@ add_library(gridmark_llvm INTERFACE)
 target_include_directories(gridmark_llvm SYSTEM INTERFACE "${GRIDMARK_LLVM_ROOT}/include")
 foreach(name lldELF lldCommon MLIR LLVM)
   find_library(GRIDMARK_${name} ${name} PATHS "${GRIDMARK_LLVM_ROOT}/lib" NO_DEFAULT_PATH REQUIRED)
-  target_link_libraries(gridmark_llvm INTERFACE "${GRIDMARK_${name}}")
 endforeach()
-target_link_libraries(gridmark_llvm INTERFACE z zstd)
+target_link_libraries(gridmark_llvm INTERFACE "${GRIDMARK_lldELF}" "${GRIDMARK_lldCommon}"
+  "$<${links_shared}:${GRIDMARK_MLIR}>" "$<${links_shared}:${GRIDMARK_LLVM}>")
+target_link_libraries(gridmark_llvm INTERFACE "${GRIDMARK_ZLIB}" "${GRIDMARK_ZSTD}")
 
-# The part that is written against MLIR. Nearly all of its time is spent inside MLIR and LLVM, so
-# optimising it would only slow the build.
+# The part that is written against MLIR. Most of its time is spent inside MLIR and LLVM, so
+# optimising it further would only slow the build.
 gridmark_library(codegen_mlir
   SOURCES
     amd/amd_matrix_math.cc
@@ -161,7 +162,7 @@ gridmark_library(codegen_mlir
     split/tensor_box.cc
   DEPS gridmark_codegen_tools
   PRIVATE_DEPS gridmark_llvm)
-target_compile_options(gridmark_codegen_mlir PRIVATE -O0)
+target_compile_options(gridmark_codegen_mlir PRIVATE -O1)
 # clang-tidy spends half a minute on MLIR's headers in each unit, however small.
 gridmark_join_rooms(gridmark_codegen_mlir import top passes compilers external)
 gridmark_join_rooms(gridmark_codegen_mlir graph simplify split)
@@ -203,8 +204,6 @@ gridmark_library(codegen_tools
     schedule_spaces.cc
   DEPS gridmark_definitions
   PRIVATE_DEPS gridmark_llvm "${GRIDMARK_RE2}")
-set_source_files_properties(nvidia/ptxas.cc PROPERTIES
-  COMPILE_DEFINITIONS GRIDMARK_CUDA_ROOT="${GRIDMARK_CUDA_ROOT}")
 
 set_source_files_properties(lower/llc.cc PROPERTIES
   COMPILE_DEFINITIONS GRIDMARK_LLVM_ROOT="${GRIDMARK_LLVM_ROOT}")
@@ -235,8 +234,6 @@ gridmark_library(codegen_binary
   DEPS gridmark_definitions
   PRIVATE_DEPS gridmark_llvm "${GRIDMARK_RE2}")
 target_compile_options(gridmark_codegen_binary PRIVATE -O1)
-set_source_files_properties(binary/cuda_tools.cc PROPERTIES
-  COMPILE_DEFINITIONS GRIDMARK_CUDA_TOOLS="${GRIDMARK_CUDA_TOOLS}")
 target_link_libraries(gridmark_codegen_tools PUBLIC gridmark_codegen_binary)
 
 gridmark_library(codegen

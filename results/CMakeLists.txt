@@ -1,4 +1,6 @@
 find_package(Boost REQUIRED CONFIG)
+find_library(GRIDMARK_SQLITE libsqlite3.a REQUIRED)
+set(SQLite3_LIBRARY "${GRIDMARK_SQLITE}")
 find_package(SQLiteCpp REQUIRED)
 
 gridmark_library(results

@@ -93,8 +93,6 @@ gridmark_embed(gridmark_runners CaptureHookFiles runners/capture/hook_files.h
   gridmark_capture/source.py
   gridmark_capture/tensors.py
   sitecustomize.py)
-set_source_files_properties(drivers/cuda/cuda_api.cc PROPERTIES
-  COMPILE_DEFINITIONS GRIDMARK_CUDA_ROOT="${GRIDMARK_CUDA_ROOT}")
 # A seed gives the same values on hosts with and without fused multiply-add.
 set_source_files_properties(check/seeded_values.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(GRIDMARK_SANITIZE)

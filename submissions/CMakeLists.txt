@@ -13,13 +13,13 @@ if(GRIDMARK_RUNNER_ONLY)
   return()
 endif()
 
-find_package(yaml-cpp REQUIRED)
+find_library(GRIDMARK_YAML libyaml-cpp.a REQUIRED)
 
 # What reads the files that users bring.
 gridmark_library(tasks
   SOURCES directives.cc task.cc yaml_document.cc
   DEPS gridmark_evaluation gridmark_results
-  PRIVATE_DEPS yaml-cpp "${GRIDMARK_RE2}")
+  PRIVATE_DEPS "${GRIDMARK_YAML}" "${GRIDMARK_RE2}")
 
 gridmark_library(submissions
   SOURCES feedback.cc model_task.cc submission.cc submit.cc

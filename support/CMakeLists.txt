@@ -4,6 +4,7 @@ gridmark_library(support
     csv_header.cc
     document.cc
     build_id.cc
+    build_paths.cc
     file.cc
     folder_lock.cc
     forked_jobs.cc
@@ -34,4 +35,6 @@ gridmark_library(support
 set_source_files_properties(resources.cc PROPERTIES
   COMPILE_DEFINITIONS GRIDMARK_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(tools.cc PROPERTIES
-  COMPILE_DEFINITIONS GRIDMARK_TOOL_PATH="${GRIDMARK_LLVM_ROOT}/bin:${GRIDMARK_CUDA_ROOT}/bin")
+  COMPILE_DEFINITIONS GRIDMARK_LLVM_ROOT="${GRIDMARK_LLVM_ROOT}")
+set_source_files_properties(build_paths.cc PROPERTIES COMPILE_DEFINITIONS
+  "GRIDMARK_CUDA_ROOT=\"${GRIDMARK_CUDA_ROOT}\";GRIDMARK_CUDA_TOOLS=\"${GRIDMARK_CUDA_TOOLS}\"")

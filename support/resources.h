@@ -17,4 +17,8 @@ std::filesystem::path ProgramPath();
 // program's folder, both in the build tree and when installed.
 std::filesystem::path ResourceDir(absl::string_view kind);
 
+// The folder with the `bin` and `lib` of the CUDA that was installed with the program: its own
+// copy, or else NVIDIA's wheels in the same prefix. It need not exist.
+std::filesystem::path InstalledCudaDir();
+
 }  // namespace gridmark

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "support/build_paths.h"
 #include "support/resources.h"
 #include "support/units.h"
 
@@ -26,8 +27,9 @@ std::string SearchPath() {
   const char* inherited = std::getenv("PATH");
   const fs::path checkout = ProgramPath().parent_path().parent_path().parent_path();
   return absl::StrCat(inherited == nullptr ? "/usr/bin:/bin" : inherited, ":",
-                      (checkout / ".deps/venv/bin").string(), ":", GRIDMARK_TOOL_PATH, ":",
-                      (ResourceDir("cuda") / "bin").string());
+                      (checkout / ".deps/venv/bin").string(),
+                      ":" GRIDMARK_LLVM_ROOT "/bin:", kBuildCudaRoot,
+                      "/bin:", (InstalledCudaDir() / "bin").string());
 }
 
 bool IsProgram(const fs::path& path) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "support/build_paths.h"
 #include "support/resources.h"
 #include "support/tools.h"
 
@@ -17,7 +18,7 @@ absl::StatusOr<std::filesystem::path> FindCudaTool(CudaTool tool) {
     return found;
   }
   for (const std::filesystem::path& folder :
-       {ResourceDir("cuda") / "bin", std::filesystem::path(GRIDMARK_CUDA_TOOLS), {}}) {
+       {InstalledCudaDir() / "bin", std::filesystem::path(kBuildCudaTools), {}}) {
     if (auto found = FindTool(folder / name); found.ok()) return found;
   }
   return absl::NotFoundError(

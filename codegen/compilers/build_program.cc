@@ -63,8 +63,8 @@ class ProgramBuilder {
     const bool is_untouched = extra_passes.empty() && relay == nullptr;
     const bool is_whole = IsWholeModel(model.simplified);
     // A model's references take nearly as long as its kernels, so they are built side by side.
-    GM_ASSIGN_OR_RETURN(KernelBuild build, KernelBuild::Start(kernels, dump, stopwatch_,
-                                                              is_whole && is_untouched));
+    GM_ASSIGN_OR_RETURN(KernelBuild build,
+                        KernelBuild::Start(kernels, dump, stopwatch_, is_whole && is_untouched));
     program_.executable =
         AssignMemory(planned.plan.buffers, WithSources(launches, model.simplified, planned));
     if (is_whole) IsolateDispatches(model.simplified, planned, launches);

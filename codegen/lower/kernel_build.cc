@@ -59,7 +59,8 @@ absl::StatusOr<BuiltKernels> KernelBuild::Finish() && {
   GM_ASSIGN_OR_RETURN(ProcessEnd end, process_->Wait());
   const auto take = [&](Answer answer) { return std::move(end.outputs[answer - 1]); };
   if (end.signal == 0 && end.exit_code > kBuildFailed)
-    return absl::Status(static_cast<absl::StatusCode>(end.exit_code - kBuildFailed), take(kMessage));
+    return absl::Status(static_cast<absl::StatusCode>(end.exit_code - kBuildFailed),
+                        take(kMessage));
   if (!end.Succeeded())
     return BadInput("the compiler crashed: it ", DescribeEnd(end), ". ", take(kMessage));
   GM_ASSIGN_OR_RETURN(const Json json, ParseJson(take(kStatistics)));

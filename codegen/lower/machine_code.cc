@@ -36,8 +36,8 @@ absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine, bool v
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
-  // Kernels call nothing, so IPSCCP finds no more than SCCP does later. But it follows each field of
-  // wgmma's structs, which took half of the optimiser's time on a model.
+  // Kernels call nothing, so IPSCCP finds no more than SCCP does later. But it follows each field
+  // of wgmma's structs, which took half of the optimiser's time on a model.
   llvm::PassInstrumentationCallbacks instruments;
   bool is_default = true;
   instruments.registerShouldRunOptionalPassCallback(

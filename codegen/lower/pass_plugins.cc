@@ -17,6 +17,12 @@ std::vector<llvm::PassPlugin>& LlvmPlugins() {
 }
 
 absl::Status LoadPassPlugin(const std::filesystem::path& library) {
+  // A plugin would load an LLVM of its own beside one that is linked in, and share nothing with it.
+  if (dlsym(RTLD_DEFAULT, "LLVMContextCreate") == nullptr) {
+    return BadInput(library.string(),
+                    ": this gridmark has LLVM linked in, and loads no plugin. Use the .deb or a "
+                    "build from source, or run the pass with a compiler of the kind mlir-opt");
+  }
   void* handle = dlopen(library.c_str(), RTLD_NOW);
   if (handle == nullptr) return BadInput(dlerror());
   const bool is_mlir = dlsym(handle, "mlirGetPassPluginInfo") != nullptr;

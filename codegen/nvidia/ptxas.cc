@@ -9,6 +9,7 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Regex.h"
+#include "support/build_paths.h"
 #include "support/file.h"
 #include "support/resources.h"
 #include "support/tools.h"
@@ -73,9 +74,9 @@ std::map<std::string, KernelStatistics> ReadPtxasLog(absl::string_view log) {
 
 absl::StatusOr<fs::path> FindPtxas() {
   if (const char* chosen = std::getenv("GRIDMARK_PTXAS")) return chosen;
-  const std::string installed = ResourceDir("cuda");
-  for (const char* root : {GRIDMARK_CUDA_ROOT, installed.c_str(),
-                           static_cast<const char*>(std::getenv("CUDA_HOME"))}) {
+  const std::string installed = InstalledCudaDir();
+  for (const char* root :
+       {kBuildCudaRoot, installed.c_str(), static_cast<const char*>(std::getenv("CUDA_HOME"))}) {
     std::error_code ignored;
     if (root != nullptr && exists(fs::path(root) / "bin/ptxas", ignored)) {
       return fs::path(root) / "bin/ptxas";

@@ -31,6 +31,6 @@ gridmark_library(codegen_onnx
     tensor_builder.cc
   DEPS gridmark_codegen_mlir
   PRIVATE_DEPS gridmark_llvm gridmark_onnx_schema)
-target_compile_options(gridmark_codegen_onnx PRIVATE -O0)
+target_compile_options(gridmark_codegen_onnx PRIVATE -O1)
 target_precompile_headers(gridmark_codegen_onnx REUSE_FROM gridmark_codegen_mlir)
 target_link_libraries(gridmark_codegen_mlir INTERFACE gridmark_codegen_onnx)

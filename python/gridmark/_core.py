@@ -25,7 +25,8 @@ class Error(RuntimeError):
 
 def installation() -> Path | None:
     """The folder that has Gridmark's `bin` and `share`."""
-    places = list(HERE.parents[3:4])  # From PREFIX/share/gridmark/python/gridmark.
+    # From PREFIX/share/gridmark/python or PREFIX/lib/python3.N/site-packages, or pip's --target.
+    places = [*HERE.parents[3:4], HERE.parent]
     if build := os.environ.get("GRIDMARK_BUILD"):
         places.append(Path(build))
     for name in ("gridmark", "gridmark-run"):

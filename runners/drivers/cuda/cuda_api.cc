@@ -1,5 +1,6 @@
 #include "runners/drivers/cuda/cuda_api.h"
 
+#include "support/build_paths.h"
 #include "support/resources.h"
 
 namespace gridmark {
@@ -98,8 +99,7 @@ absl::StatusOr<const CudaApi*> GetCudaApi() {
 }
 
 std::vector<std::string> ToolkitLibraryFolders() {
-  return FoldersOfToolkits(
-      {"/usr/local/cuda", "/opt/cuda", GRIDMARK_CUDA_ROOT, ResourceDir("cuda")});
+  return FoldersOfToolkits({"/usr/local/cuda", "/opt/cuda", kBuildCudaRoot, InstalledCudaDir()});
 }
 
 absl::StatusOr<SharedLibrary> OpenToolkitLibrary(const char* variable, absl::string_view stem,
