@@ -1,5 +1,5 @@
-# The whole loop, as a reusable workflow. Copy it to .github/workflows, and call it as
-# docs/fleets.md shows. Each GPU runner is labelled with its device's name.
+# The whole loop, as a reusable workflow. Copy it to .github/workflows, and gridmark_ci.py to ci/.
+# Gridmark's docs/ci.md shows how to call it. Each GPU runner is labelled with its device's name.
 name: Gridmark
 
 on:
@@ -8,74 +8,110 @@ on:
       suite: {type: string, default: suite.toml}
       preset: {type: string, default: nightly}
       shards: {type: number, default: 1}
-      host:
-        description: The labels, as JSON, of a runner that has Gridmark in its PATH, gh and jq
+      build:
+        description: The shell command that builds the compiler under test
         type: string
-        default: '["self-hosted", "linux"]'
+        default: ""
+      host:
+        description: The labels, as JSON, of a runner with no GPU that has Gridmark, Git and Python
+        type: string
+        default: '["self-hosted", "gridmark-build"]'
       wait-minutes:
         description: How long the report waits for the slowest device
         type: number
         default: 120
+      import-cache:
+        description: Once, move an earlier release's history out of the Actions cache
+        type: boolean
+        default: false
 
 env:
-  SUITE: ${{ inputs.suite }}
-  PRESET: ${{ inputs.preset }}
+  GM_SUITE: ${{ inputs.suite }}
+  GM_PRESET: ${{ inputs.preset }}
+  GM_MAIN: ${{ github.event.repository.default_branch }}
+  GM_ON_MAIN: ${{ github.ref == format('refs/heads/{0}', github.event.repository.default_branch) }}
+  GM_REQUEST: ${{ github.event.pull_request.number }}
+  GM_HEAD: ${{ github.event.pull_request.head.sha }}
+  GM_URL: ${{ github.server_url }}/${{ github.repository }}
+  GM_API: ${{ github.api_url }}
+  GM_PROJECT: repos/${{ github.repository }}
 
+# The jobs that write name no permissions, and so have those that the caller gives.
 jobs:
+  # A fork's code would run on your own machines. Each of its pushes needs the label anew.
+  # A fork can edit this file, so also make GitHub ask for approval of forks' workflows.
+  guard:
+    runs-on: ubuntu-latest
+    permissions: {}
+    steps:
+      - name: Keep forks off self-hosted runners
+        if: >-
+          github.event_name == 'pull_request_target' ||
+          (github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository &&
+          !(github.event.action == 'labeled' && github.event.label.name == 'run-gridmark'))
+        run: |
+          echo "::error::A fork is measured only on pull_request, when a reviewer adds the label run-gridmark."
+          exit 1
+
   compile:
+    needs: guard
     runs-on: ${{ fromJSON(inputs.host) }}
+    permissions: {contents: read}
     outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
+      matrix: ${{ steps.build.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
-      - name: Plan and compile
-        id: plan
+        with: {fetch-depth: 0, persist-credentials: false}
+      - name: Build both commits, and compare their code
+        id: build
         env:
-          SHARDS: ${{ inputs.shards }}
-        # A case that does not compile is a record, which the comparison judges.
+          GM_BUILD: ${{ inputs.build }}
+          GM_SHARDS: ${{ inputs.shards }}
+          # A pull request is checked out merged, so its first parent is the base.
+          GM_BASE: ${{ github.event.pull_request && 'HEAD^' || env.GM_ON_MAIN == 'true' && github.event.before || '' }}
         run: |
-          gridmark check "$SUITE"
-          matrix=$(gridmark list "$SUITE" --preset "$PRESET" --format github --shards "$SHARDS")
-          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
-          gridmark compile "$SUITE" --preset "$PRESET" -o bundle || [ $? = 1 ]
-          cp "$(command -v gridmark-run)" .
-          tar czf bundle.tar.gz bundle gridmark-run
+          python3 ci/gridmark_ci.py build
+          echo "matrix=$(cat gridmark-ci/matrix.json)" >> "$GITHUB_OUTPUT"
+          tar cf gridmark-ci.tar gridmark-ci
       - uses: actions/upload-artifact@v4
-        with: {name: bundle, path: bundle.tar.gz}
+        with: {name: bundles, path: gridmark-ci.tar, overwrite: true}
 
   measure:
     name: measure ${{ matrix.name }}
     needs: compile
+    if: needs.compile.outputs.matrix != ''
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.compile.outputs.matrix) }}
     runs-on: [self-hosted, "${{ matrix.device }}"]
+    permissions: {}
     steps:
+      - run: rm -rf gridmark-ci gridmark-records
       - uses: actions/download-artifact@v4
-        with: {name: bundle}
+        with: {name: bundles}
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}
           SHARD: ${{ matrix.shard }}
-          NAME: ${{ matrix.name }}
-        run: |
-          rm -rf bundle records
-          tar xzf bundle.tar.gz
-          ./gridmark-run bundle --device "$DEVICE" --shard "$SHARD" -o "records/$NAME.jsonl"
+        run: tar xf gridmark-ci.tar && sh gridmark-ci/measure.sh "$DEVICE" "$SHARD"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: records-${{ matrix.name }}
-          path: records/
+          path: gridmark-records/
+          overwrite: true
 
   # `needs: measure` would wait a day for a runner that is offline.
   wait:
     needs: compile
     runs-on: ubuntu-latest
-    permissions:
-      actions: read
+    permissions: {actions: read}
+    outputs:
+      late: ${{ steps.wait.outputs.late }}
     steps:
       - name: Wait
+        id: wait
+        if: needs.compile.outputs.matrix != ''
         env:
           GH_TOKEN: ${{ github.token }}
           MATRIX: ${{ needs.compile.outputs.matrix }}
@@ -86,89 +122,73 @@ jobs:
           until [ "$(gh run view "$GITHUB_RUN_ID" --repo "$GITHUB_REPOSITORY" --json jobs --jq "$ended")" = "$wanted" ]; do
             if [ "$SECONDS" -ge $((60 * MINUTES)) ]; then
               echo "::warning::Some devices have not reported"
+              echo "late=true" >> "$GITHUB_OUTPUT"
               break
             fi
             sleep 30
           done
 
+  # It has no `concurrency`, which would cancel a waiting commit when the next one comes.
   report:
     needs: wait
     runs-on: ${{ fromJSON(inputs.host) }}
-    concurrency: gridmark-history-${{ github.ref }}
-    permissions:
-      contents: read
-      pull-requests: write
-    env:
-      IS_MAIN: ${{ github.ref_name == github.event.repository.default_branch }}
     steps:
       - uses: actions/checkout@v4
-        with: {fetch-depth: 0}
+        with: {fetch-depth: 0, persist-credentials: false}
       - uses: actions/download-artifact@v4
-        with: {pattern: records-*, path: records, merge-multiple: true}
+        with: {name: bundles}
       - uses: actions/download-artifact@v4
-        with: {name: bundle}
-      # A pull request reads the default branch's cache, and only that branch writes one.
+        with: {pattern: records-*, path: gridmark-records, merge-multiple: true}
       - uses: actions/cache/restore@v4
-        with:
-          path: history
-          key: gridmark-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: gridmark-
-      - name: Compare with main
-        id: compare
-        run: |
-          cat records/*.jsonl > new.jsonl
-          rm -rf bundle why.json
-          tar xzf bundle.tar.gz bundle
-          status=0
-          if [ -f history/main.jsonl ]; then
-            # The verdicts do not depend on the causes.
-            gridmark why history/bundle bundle --records history/main.jsonl new.jsonl --no-measure --format json > why.json || rm why.json
-            causes=()
-            [ ! -f why.json ] || causes=(--causes why.json)
-            gridmark compare history/main.jsonl new.jsonl --history history/history.db "${causes[@]}" --format markdown > verdicts.md || status=$?
-          else
-            echo "The default branch has no records yet." > verdicts.md
-          fi
-          cat verdicts.md >> "$GITHUB_STEP_SUMMARY"
-          echo "status=$status" >> "$GITHUB_OUTPUT"
-      - name: Comment
-        if: ${{ github.event_name == 'pull_request' }}
-        # A pull request from a fork may not comment.
-        continue-on-error: true
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.number }}
-        run: gh pr comment "$NUMBER" --body-file verdicts.md --edit-last || gh pr comment "$NUMBER" --body-file verdicts.md
-      - name: Extend the history
-        if: ${{ env.IS_MAIN == 'true' }}
-        run: |
-          gridmark history add history/history.db new.jsonl --repo .
-          cp new.jsonl history/main.jsonl
-          rm -rf history/bundle
-          cp -r bundle history/bundle
-          causes=()
-          [ ! -f why.json ] || causes=(--causes why.json)
-          gridmark report history/history.db "${causes[@]}" --suite "$SUITE" --commit-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/commit/" -o dashboard
-      - uses: actions/cache/save@v4
-        if: ${{ env.IS_MAIN == 'true' }}
-        with:
-          path: history
-          key: gridmark-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-pages-artifact@v3
-        if: ${{ env.IS_MAIN == 'true' }}
-        with: {path: dashboard}
-      - name: Fail on a regression
-        env:
-          STATUS: ${{ steps.compare.outputs.status }}
-        run: '[ "$IS_MAIN" = true ] || exit "$STATUS"'
+        if: inputs.import-cache && env.GM_ON_MAIN == 'true'
+        with: {path: history, key: gridmark-import, restore-keys: gridmark-, fail-on-cache-miss: true}
+      - name: Import the cache's history, or fail until import-cache is removed
+        if: inputs.import-cache && env.GM_ON_MAIN == 'true'
+        env: {GM_TOKEN: "${{ github.token }}"}
+        run: python3 ci/gridmark_ci.py start history/history.db
+      - name: Report
+        if: ${{ !cancelled() }}
+        env: {GM_TOKEN: "${{ github.token }}"}
+        run: tar xf gridmark-ci.tar && python3 ci/gridmark_ci.py report
 
+  # The same again, for the devices that reported after `wait-minutes`.
+  report-late:
+    needs: [measure, wait, report]
+    if: ${{ !cancelled() && needs.wait.outputs.late == 'true' }}
+    runs-on: ${{ fromJSON(inputs.host) }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: actions/download-artifact@v4
+        with: {name: bundles}
+      - uses: actions/download-artifact@v4
+        with: {pattern: records-*, path: gridmark-records, merge-multiple: true}
+      - name: Report
+        env: {GM_TOKEN: "${{ github.token }}"}
+        run: tar xf gridmark-ci.tar && python3 ci/gridmark_ci.py report
+
+  # One at a time. Nothing is lost if a waiting one is cancelled: the next reads the whole history.
   publish:
     needs: report
-    if: ${{ github.ref_name == github.event.repository.default_branch }}
-    runs-on: ubuntu-latest
+    if: >-
+      !cancelled() && needs.report.result != 'skipped' &&
+      github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+    runs-on: ${{ fromJSON(inputs.host) }}
+    concurrency: gridmark-publish
     environment: github-pages
-    permissions:
-      pages: write
-      id-token: write
     steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - name: Open an issue for each new regression
+        env: {GM_TOKEN: "${{ github.token }}"}
+        run: python3 ci/gridmark_ci.py announce
+      - name: Write the dashboard
+        id: dashboard
+        if: ${{ !cancelled() }}
+        env: {GM_TOKEN: "${{ github.token }}"}
+        run: python3 ci/gridmark_ci.py dashboard gridmark-dashboard
+      - uses: actions/upload-pages-artifact@v3
+        if: ${{ !cancelled() && steps.dashboard.outcome == 'success' }}
+        with: {path: gridmark-dashboard}
       - uses: actions/deploy-pages@v4
+        if: ${{ !cancelled() && steps.dashboard.outcome == 'success' }}
