@@ -1,3 +1,5 @@
+# Only measures main, and leaves the records as an artifact. gridmark.yml also judges and keeps them.
+# Do not add pull_request: it would run the code of forks on your own machines.
 name: Benchmarks
 
 on:
@@ -11,15 +13,18 @@ permissions:
 env:
   SUITE: suite.toml
   PRESET: nightly
+  GM_BUILD: ""  # The shell command that builds the compiler under test.
 
 jobs:
   compile:
-    # Any host with Gridmark's build/bin in PATH. It needs no GPU.
-    runs-on: [self-hosted, linux]
+    # A host with Gridmark in its PATH. Give no GPU host this label, or compiles would disturb it.
+    runs-on: [self-hosted, gridmark-build]
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
+      - name: Build the compiler
+        run: bash -e -o pipefail -c "$GM_BUILD"
       - name: Check the suite against its lock
         run: gridmark check "$SUITE"
       - name: Plan the jobs
@@ -83,14 +88,18 @@ jobs:
         env:
           MATRIX: ${{ needs.compile.outputs.matrix }}
         run: |
-          jq -r '.include[].name' <<< "$MATRIX" | while read -r name; do
+          status=0
+          while read -r name; do
             file="records/$name.jsonl"
             if [ -f "$file" ]; then cat "$file" >> records.jsonl; fi
             if ! jq -se 'any(.kind == "run" and .status == "ok")' "$file" > /dev/null 2>&1; then
-              echo "::warning::$name measured nothing"
+              echo "::error::$name measured nothing"
+              status=1
             fi
-          done
+          done < <(jq -r '.include[].name' <<< "$MATRIX")
+          exit "$status"
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: all-records
           path: records.jsonl

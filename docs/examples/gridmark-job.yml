@@ -1,5 +1,6 @@
 # Runs one job of `gridmark launch --on github` or `gridmark submit --on github`.
 # Copy it to .github/workflows. The runners need Gridmark in their PATH.
+# It runs the commit that it is given on your own machines, so never give it a fork's unread code.
 name: Gridmark job
 run-name: ${{ inputs.name }}
 
@@ -26,8 +27,11 @@ jobs:
       - name: Run
         env:
           JOB: ${{ inputs.job }}
+          # The repository's variable of this name may hold the command that builds the compiler.
+          GM_BUILD: ${{ vars.GM_BUILD }}
         # The payload is read from the event, since the log would show a variable.
         run: |
+          bash -e -o pipefail -c "$GM_BUILD"
           rm -rf "$RUNNER_TEMP/payload" "$RUNNER_TEMP/results"
           mkdir "$RUNNER_TEMP/payload"
           cd "$RUNNER_TEMP/payload"
