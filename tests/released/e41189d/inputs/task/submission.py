@@ -1,0 +1,2 @@
+def nanoseconds(case: int) -> int:
+    return 1000 * 4**case
