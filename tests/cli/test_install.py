@@ -1,3 +1,5 @@
+import functools
+import json
 import os
 import re
 import tarfile
@@ -38,6 +40,45 @@ def test_every_released_header_is_installed_and_compiles(prefix):
     write("all.cc", "".join(f'#include "{header}"\n' for header in headers))
     options = ["-std=c++20", "-fsyntax-only", "-Wall", "-Werror"]
     call("clang++-22", *options, "-I", prefix / "include/gridmark", "all.cc")
+
+
+each_release = pytest.mark.parametrize(
+    "declarations",
+    sorted(ROOT.glob("tests/released/*/declarations.txt")),
+    ids=lambda path: path.parent.name,
+)
+
+
+@each_release
+def test_a_program_that_uses_every_released_name_builds(prefix, declarations):
+    headers = re.findall(r"^// (.*)", declarations.read_text(), re.MULTILINE)
+    write("headers.inc", "".join(f'#include "{header}"\n' for header in headers))
+    write("declarations.inc", f'#include "{declarations}"\n')
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_COMPILER=clang++-22", "-GNinja"]
+    call("cmake", "-S", ROOT / "tests/released/program", "-B", ".", *options)
+    call("cmake", "--build", ".")
+    stored = declarations.parent / "stored/records.jsonl"
+    lines = stored.read_text().splitlines()
+    assert call("./program", stored).stdout.split() == [json.loads(x)["status"] for x in lines]
+
+
+@each_release
+def test_each_released_header_alone_still_brings_its_names(prefix, declarations):
+    """By its text and that of what it includes, since compiling each alone would take minutes."""
+
+    @functools.cache
+    def names_in(header):
+        path = prefix / "include/gridmark" / header
+        text = re.sub(r"//.*", "", path.read_text()) if path.exists() else ""
+        included = re.findall(r'^#include "(.*)"', text, re.MULTILINE)
+        return set(re.findall(r"\w+", text)).union(*map(names_in, included))
+
+    lost = {}
+    for section in declarations.read_text().split("// ")[1:]:
+        header, _, statements = section.partition("\n")
+        used = set(re.findall(r"\bk?[A-Z]\w+", statements)) - {"An", "Any", "HasField", "Take"}
+        lost |= dict.fromkeys(used - names_in(header), header)
+    assert lost == {}
 
 
 def test_the_packages():
