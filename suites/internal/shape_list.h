@@ -30,4 +30,12 @@ struct ShapeList {
 absl::StatusOr<std::vector<ShapeList>> ReadShapeLists(const Node& shapes, const Operation* declared,
                                                       std::vector<std::string>& warnings);
 
+// The same for shapes of one operation. Programs outside Gridmark call it.
+inline absl::StatusOr<ShapeList> ReadShapeList(const Node& shapes, const Operation* declared,
+                                               std::vector<std::string>& warnings) {
+  GM_ASSIGN_OR_RETURN(std::vector<ShapeList> lists, ReadShapeLists(shapes, declared, warnings));
+  if (lists.size() != 1) return BadInput("the shapes are of ", lists.size(), " operations");
+  return std::move(lists.front());
+}
+
 }  // namespace gridmark::internal

@@ -617,6 +617,7 @@ def test_the_workflows_and_the_manuals_caller_pass_actionlint():
     call("git", "init", "-q")
     write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gridmark-build]}")
     write(".github/workflows/caller.yml", CALLER)
+    shutil.copy(ROOT / ".github/workflows/release.yml", ".github/workflows")
     for file in GITHUB_FILES:
         shutil.copy(EXAMPLES / file, ".github/workflows")
     assert call(actionlint).stdout == ""
