@@ -9,6 +9,7 @@ gridmark_library(cli
     capture_command.cc
     command.cc
     devices_test_command.cc
+    examples.cc
     doctor.cc
     gate_flags.cc
     program_commands.cc

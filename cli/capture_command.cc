@@ -53,7 +53,7 @@ void AddCaptureCommand(CLI::App& app) {
   const auto flags = std::make_shared<CaptureFlags>();
   CLI::App& command = *app.add_subcommand(
       "capture", "Turn the Triton kernels that a program launches into a suite");
-  command.footer("The program follows --, as in: capture -o kernels -- python train.py");
+  command.footer("The program follows --.");
   command.add_option("-o,--output", flags->settings.folder, "The folder for suite.toml")
       ->required();
   command

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "cli/examples.h"
 #include "runners/counters/count_by_rocprof.h"
 #include "support/interrupt.h"
 #include "support/resources.h"
@@ -112,6 +113,7 @@ int RunCommandLine(CLI::App& app, int argc, char** argv) {
     return static_cast<int>(status.ok() ? ExitCode::kOk : ExitCode::kBadInput);
   }
   app.set_version_flag("--version", std::string(Version()));
+  AddExamples(app);
   const int code = ParseAndAct(app, argc, argv);
   errno = 0;
   if (std::cout.flush()) return code;

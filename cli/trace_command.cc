@@ -128,8 +128,7 @@ void AddTraceFlags(CLI::App& command, const std::string& group, TraceSettings& s
 void AddTraceCommand(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("trace", "Run any GPU program, and record each of its kernels");
-  command.footer(
-      "The program follows --, as in:\n  gridmark trace -o train.jsonl -- python train.py");
+  command.footer("The program follows --.");
   const auto flags = std::make_shared<TraceFlags>();
   TakeProgramWords(command, flags->command);
   command.add_option("-o,--output", flags->output, "Append the records to this file")

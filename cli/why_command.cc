@@ -362,10 +362,6 @@ void AddWhyCommand(CLI::App& app) {
       "--new, a suite. Alone, a folder of `why -o` or `ab -o`");
   command.add_option("NEW", flags->second, "The same, of the new build");
   AddProgramAbFlags(command, flags->program);
-  command.footer(
-      "  gridmark why old-bundle new-bundle\n"
-      "  gridmark why suite.toml --base llc-19 --new llc-22 --stages\n"
-      "  gridmark why --base .venv-old --new .venv -- python train.py");
   SetAction(command, [&command, flags]() -> absl::StatusOr<ExitCode> {
     GM_ASSIGN_OR_RETURN(Referee referee, RefereeOf(flags->contest));
     GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());

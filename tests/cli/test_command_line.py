@@ -1,10 +1,12 @@
 """What holds for every command."""
 
+import re
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, gridmark, gridmark_json, runs_of, write
+from conftest import BUILD, call, gridmark, gridmark_json, runs_of, write
 
 
 @pytest.mark.parametrize(
@@ -73,3 +75,27 @@ def test_a_baseline_library_is_chosen_by_name():
         assert baseline["name"] == used and baseline["verified"] and baseline["time_ns"]
         assert baseline["threads"] == run["timing"]["threads"]
     assert "blis" in gridmark("run", "shapes.csv", "--baseline-library", "mkl", code=2).stderr
+
+
+def examples_of(program, *command):
+    """Those in the help of a command and of all commands under it."""
+    text = call(BUILD / "bin" / program, *command, "--help").stdout
+    examples = [
+        shlex.split(line) for line in text.partition("\nExamples:\n")[2].splitlines() if line
+    ]
+    assert examples, f"{program} {' '.join(command)} --help has no example"
+    assert all(words[: len(command) + 1] == [program, *command] for words in examples)
+    inner = re.findall(r"^  ([a-z]+) ", text.partition("Subcommands:\n")[2].split("\n\n")[0], re.M)
+    if (program, command) == ("gridmark-run", ()):
+        inner = re.search(r"need a GPU: (.*)", text)[1].split(", ")
+    return examples + [words for name in inner for words in examples_of(program, *command, name)]
+
+
+@pytest.mark.parametrize(("program", "least"), [("gridmark", 50), ("gridmark-run", 10)])
+def test_each_commands_help_has_examples_that_it_takes(program, least):
+    examples = examples_of(program)
+    assert len(examples) >= least
+    for _, *words in examples:
+        # Most name files that are not here. That is another error than one of the command line.
+        said = call(BUILD / "bin" / program, *words, code=None).stderr
+        assert "Run with --help" not in said, words
