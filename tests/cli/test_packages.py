@@ -1,4 +1,4 @@
-"""The wheel and the tarballs of scripts/package, where the build's libraries and CUDA are hidden."""
+"""The wheel and the tarballs of scripts/package, with the build's LLVM and CUDA hidden."""
 
 import json
 import os
