@@ -11,8 +11,31 @@ from pathlib import Path
 import pytest
 from conftest import BUILD, ROOT, call, needs_bubblewrap
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+TUTORIALS = sorted((DOCS / "tutorials").glob("*.md"))
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+# What each tutorial both shows and prints. None of it depends on a time or a count of registers.
+SHOWN = {
+    "triton.md": ["Kernels: 1 worse.", "If slower (spills)"],
+    "cuda.md": [
+        "Kernels: 1 worse.",
+        "If slower (memory_access, width)",
+        "width of global loads 128 -> 32 bits",
+    ],
+    "mlir.md": [
+        "layer cpu @ cpu  ok",
+        "Binaries that changed: 1 of 1.",
+        "matrix instructions 32 -> 0",
+        "Kernels: 1 worse, 1 same.",
+    ],
+    "device.md": [
+        "edge-cases  passed  2 of 2 verified",
+        "matrix instructions 16 -> 0",
+        "Kernels: 1 worse, 1 added.",
+    ],
+}
 
 
 def blocks(page, language):
@@ -23,17 +46,45 @@ def marks_of(page):
     return [needs_bubblewrap] if "gridmark submit" in page.read_text() else []
 
 
+def links(page):
+    """Each link within the project, as its file and its anchor."""
+    found = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [(page.parent / file if file else page, anchor) for file, anchor in found]
+
+
+def output_of(page, *tool_folders):
+    path = ":".join(map(str, [BUILD / "bin", *tool_folders, os.environ["PATH"]]))
+    variables = os.environ | {"PATH": path, "GRIDMARK": str(ROOT)}
+    return call("bash", "-ex", "-c", "\n".join(blocks(page, "sh")), env=variables).stdout
+
+
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, marks=marks_of(page)) for page in PAGES if blocks(page, "sh")],
+    [
+        pytest.param(page, marks=marks_of(page))
+        for page in PAGES
+        if blocks(page, "sh") and page not in TUTORIALS
+    ],
     ids=lambda page: page.name,
 )
 def test_commands_succeed(page):
-    Path("docs").symlink_to(ROOT / "docs")
-    variables = {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", "GRIDMARK": str(ROOT)}
-    assert call(
-        "bash", "-ex", "-c", "\n".join(blocks(page, "sh")), env=os.environ | variables
-    ).stdout
+    Path("docs").symlink_to(DOCS)
+    assert output_of(page)
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_tutorials_reach_their_verdicts(page):
+    printed = output_of(page, ROOT / ".deps/venv/bin")  # It has Triton and IREE.
+    shown = "".join(blocks(page, "text"))
+    for words in SHOWN[page.name]:
+        assert words in shown
+        assert words in printed
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_tutorials_quote_their_suites(page):
+    for block in blocks(page, "toml"):
+        assert block in (DOCS / "examples" / page.stem / "suite.toml").read_text()
 
 
 @each_page
@@ -53,11 +104,18 @@ def test_other_commands_have_their_flags(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
+    for target, anchor in links(page):
         assert target.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [
                 re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles
             ]
+
+
+@each_page
+def test_links_work_in_an_installation(page):
+    """An installation has README.md, LICENSE and docs, and nothing else of the checkout."""
+    for target, _ in links(page):
+        file = target.resolve()
+        assert file in (ROOT / "README.md", ROOT / "LICENSE") or file.is_relative_to(DOCS)
