@@ -35,6 +35,7 @@ constexpr std::array kConstants = {
     GM_COST(lone_step_factor),       GM_COST(lone_load_bytes_per_cycle),
     GM_COST(aligned_16_factor),      GM_COST(aligned_32_factor),
     GM_COST(aligned_64_factor),      GM_COST(half_line_store_factor),
+    GM_COST(unaligned_store_factor), GM_COST(direct_store_factor),
     GM_COST(lone_block_factor),      GM_COST(cluster_load_share),
     GM_COST(cluster_step_factor),    GM_COST(cluster_start_cycles),
     GM_COST(last_wave_exponent),     GM_COST(turn_overlap_share),

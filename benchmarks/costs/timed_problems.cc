@@ -60,6 +60,8 @@ absl::StatusOr<TimedProblem> ReadRow(const std::vector<std::string>& cells,
   };
   problem.a_alignment = alignment(problem.a_k_major ? kK : kM);
   problem.b_alignment = alignment(problem.b_k_major ? kK : kN);
+  problem.result_alignment =
+      std::gcd(problem.m == 1 ? 0 : whole(kN) * problem.result_bytes, kCacheLineBytes);
   problem.has_plain_rows = problem.m == 1 ? problem.b_k_major : problem.a_k_major;
 
   MatmulSchedule schedule(ChoosePath(hardware, *type, {}),

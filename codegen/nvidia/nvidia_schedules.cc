@@ -25,6 +25,7 @@
 #include "codegen/internal/rounding.h"
 #include "codegen/nvidia/attention_schedules.h"
 #include "codegen/nvidia/wgmma_geometry.h"
+#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -68,6 +69,15 @@ double UnalignedFactor(const Costs& costs, int alignment) {
   if (alignment >= kCacheLineBytes) return 1;
   if (alignment == 64) return costs.aligned_64_factor;
   return alignment == 32 ? costs.aligned_32_factor : costs.aligned_16_factor;
+}
+
+// A split stores its parts in aligned rows.
+double StoreFactor(const CycleModel& model) {
+  const auto& [hardware, costs, problem, s] = model;
+  const int alignment = s.split_k > 1 ? kCacheLineBytes : problem.result_alignment;
+  if (alignment < kChunkBytes) return costs.direct_store_factor;
+  if (alignment < kCacheLineBytes) return costs.unaligned_store_factor;
+  return s.tile_n % 64 == 32 ? costs.half_line_store_factor : 1;
 }
 
 class WgmmaSpace : public GpuSpace {
@@ -168,8 +178,9 @@ class WgmmaSpace : public GpuSpace {
         std::gcd(problem.b_alignment, problem.b_k_major ? 0 : s.tile_n * width_);
     const double share = s.cluster > 1 ? costs.cluster_load_share : 1;
     const double tiles = CountTiles(problem, s) * s.split_k;
+    const double a_share = problem.a_k_major ? std::min(1.0 * problem.m / s.tile_m, 1.0) : 1;
     const double bytes =
-        geometry.a_bytes * UnalignedFactor(costs, problem.a_alignment) +
+        geometry.a_bytes * a_share * UnalignedFactor(costs, problem.a_alignment) +
         geometry.b_bytes * std::max(UnalignedFactor(costs, b_alignment) * share, 1.0);
     const double busy_share =
         s.style == kStreamK ? 1 : std::min(tiles / hardware.multiprocessors, 1.0);
@@ -183,7 +194,7 @@ class WgmmaSpace : public GpuSpace {
     TileCycles tile = model.Tile(std::max(
         model.Overlapped(MultiplyCycles(model), LoadCycles(model)), model.LatencyPerStep()));
     if (s.cluster > 1) tile.loop *= costs.cluster_step_factor;
-    if (s.tile_n % 64 == 32) tile.finish += (costs.half_line_store_factor - 1) * tile.store;
+    tile.finish += (StoreFactor(model) - 1) * tile.store;
     const double tiles_each = 1.0 * tile.count / hardware.multiprocessors;
     if (s.style == kStreamK) {
       // The steps are shared out evenly, with no last wave that is partly empty.

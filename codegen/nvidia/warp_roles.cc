@@ -55,7 +55,7 @@ void StageRing::WaitUntilFree(const RingSlot& slot) {
   Wait(EmptyBarrier(slot.stage), slot.phase ^ 1);
 }
 
-Value StageRing::BeginFilling(const RingSlot& slot, int64_t bytes) {
+Value StageRing::BeginFilling(const RingSlot& slot, const Index& bytes) {
   WaitUntilFree(slot);
   const Value full = FullBarrier(slot.stage);
   NVVM::MBarrierArriveExpectTxOp::create(k_.builder(), Type(), full, k_.AsI32(bytes),

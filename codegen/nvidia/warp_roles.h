@@ -62,7 +62,7 @@ class StageRing {
 
   void WaitUntilFree(const RingSlot& slot);
   // Waits for that, and returns the barrier that the loads of `bytes` must signal.
-  Value BeginFilling(const RingSlot& slot, int64_t bytes);
+  Value BeginFilling(const RingSlot& slot, const Index& bytes);
 
   void WaitUntilFull(const RingSlot& slot);
   // For all threads of each consuming warp, once its wgmmas on the stage are complete.

@@ -96,19 +96,46 @@ StagedOperand::StagedOperand(Kernel& kernel, const MatrixView& view, const Layou
       depth_(layout.depth),
       box_bytes_(kSpan * (k_major_ ? extent_ : depth_)),
       bytes_(SwizzledTileBytes(extent_, depth_, type_, k_major_)),
-      matrix_(kernel, k_major_ ? view : view.Transposed(),
-              {.rows = (k_major_ ? extent_ : depth_) / cluster_,
-               .row_bytes = kSpan,
-               .rounds_to_tf32 = type_ == ElementType::kF32},
-              layout.windows) {}
+      lines_(view.rows.size()),
+      last_lines_(layout.may_skip_missing && k_major_ && cluster_ == 1 && !layout.windows
+                      ? (lines_ - 1) % extent_ + 1
+                      : extent_) {
+  const auto box = [&](int rows) {
+    return TmaMatrix::Box{
+        .rows = rows, .row_bytes = kSpan, .rounds_to_tf32 = type_ == ElementType::kF32};
+  };
+  if (last_lines_ == extent_ || lines_ > extent_) {
+    whole_tiles_.emplace(kernel, k_major_ ? view : view.Transposed(),
+                         box((k_major_ ? extent_ : depth_) / cluster_), layout.windows);
+  }
+  if (last_lines_ < extent_) short_tile_.emplace(kernel, view, box(last_lines_));
+}
+
+void StagedOperand::Prefetch() const {
+  if (whole_tiles_) whole_tiles_->Prefetch();
+  if (short_tile_) short_tile_->Prefetch();
+}
+
+Index StagedOperand::LoadedBytes(const Index& line) const {
+  const int64_t short_bytes = bytes_ / extent_ * last_lines_;
+  if (!short_tile_) return bytes_;
+  return whole_tiles_ ? k_.Select(IsLastTile(line), Index(short_bytes), bytes_) : short_bytes;
+}
 
 void StagedOperand::Load(const Index& place, const Position& from, Value barrier) const {
   const Index skipped = k_.BlockId() % cluster_ * (box_bytes_ / kSpan / cluster_);
   const Index line = (k_major_ ? from.row : from.col) + skipped;
-  for (int box = 0; box < bytes_ / box_bytes_; ++box) {
-    const Index along = (k_major_ ? from.col : from.row) + box * kSpan / ByteWidth(type_);
-    matrix_.Load(k_.AdvanceBytes(k_.SharedMemory(), place + skipped * kSpan + box * box_bytes_),
-                 {from.batch, line, along}, barrier, cluster_);
+  const auto load = [&](const TmaMatrix& matrix) {
+    for (int box = 0; box < bytes_ / box_bytes_; ++box) {
+      const Index along = (k_major_ ? from.col : from.row) + box * kSpan / ByteWidth(type_);
+      matrix.Load(k_.AdvanceBytes(k_.SharedMemory(), place + skipped * kSpan + box * box_bytes_),
+                  {from.batch, line, along}, barrier, cluster_);
+    }
+  };
+  if (whole_tiles_ && short_tile_) {
+    k_.If(IsLastTile(from.row), [&] { load(*short_tile_); }, [&] { load(*whole_tiles_); });
+  } else {
+    load(whole_tiles_ ? *whole_tiles_ : *short_tile_);
   }
 }
 

@@ -46,6 +46,9 @@ class StagedOperand {
     int depth;   // Its elements of k.
     std::optional<ImageWindows> windows = std::nullopt;
     int cluster = 1;  // Each block of a cluster loads a part of every box for all.
+    // Whether lines beyond the operand may keep what the stage held before. TMA takes several times
+    // as long to fill a line with zeros as to load one.
+    bool may_skip_missing = false;
   };
 
   StagedOperand(Kernel& kernel, const MatrixView& view, const Layout& layout);
@@ -56,13 +59,17 @@ class StagedOperand {
   int depth() const { return depth_; }
   int64_t bytes() const { return bytes_; }
 
-  void Prefetch() const { matrix_.Prefetch(); }
+  void Prefetch() const;
+  // What a load of the tile that starts at `line` brings.
+  Index LoadedBytes(const Index& line) const;
   void Load(const Index& place, const Position& from, Value barrier) const;
 
   // The matrix descriptor of the lines from `i` on and the instruction at `k`.
   Value Descriptor(const Index& place, const Index& i, int k) const;
 
  private:
+  Value IsLastTile(const Index& line) const { return k_.Less(lines_ - last_lines_ - 1, line); }
+
   Kernel& k_;
   const int cluster_;
   const ElementType type_;
@@ -71,7 +78,10 @@ class StagedOperand {
   const int depth_;
   const int64_t box_bytes_;
   const int64_t bytes_;
-  const TmaMatrix matrix_;
+  const int64_t lines_;
+  const int last_lines_;                  // Those that are loaded of the last tile.
+  std::optional<TmaMatrix> whole_tiles_;  // Nothing if the only tile is shorter.
+  std::optional<TmaMatrix> short_tile_;
 };
 
 struct StagedTile {

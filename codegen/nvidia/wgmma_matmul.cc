@@ -38,12 +38,14 @@ class WgmmaEmitter {
               {.k_major = matmul.problem.a_k_major,
                .extent = schedule_.tile_m,
                .depth = schedule_.tile_k,
-               .windows = matmul.windows}),
+               .windows = matmul.windows,
+               .may_skip_missing = true}),
         right_(kernel, matmul.b,
                {.k_major = matmul.problem.b_k_major,
                 .extent = schedule_.tile_n,
                 .depth = schedule_.tile_k,
-                .cluster = schedule_.cluster}),
+                .cluster = schedule_.cluster,
+                .may_skip_missing = true}),
         store_(kernel, matmul.epilogue,
                {.tile_rows = schedule_.tile_m * schedule_.cluster,
                 .tile_cols = schedule_.tile_n,
@@ -87,17 +89,12 @@ class WgmmaEmitter {
     return channels == padded ? k : k / padded * channels + k % padded;
   }
 
-  // The last cluster may have a block with no tile, which still loads and multiplies. An im2col
-  // load may start in an image beyond the last, but not below its image (PTX ISA 5.5.4.1), which is
-  // where that block's rows lie if there is only one image, or a volume of them for each group. So
-  // it loads its neighbour's rows instead.
+  // The last cluster may have a block with no tile, which still loads and multiplies. It takes its
+  // neighbour's rows: missing ones are slow, and an im2col load may not start below its image (PTX
+  // ISA 5.5.4.1).
   Index RowOfA(const Index& row) const {
     const int64_t tiles = CeilDiv(matmul_.problem.m, schedule_.tile_m);
-    const std::optional<ImageWindows>& windows = matmul_.windows;
-    const bool may_start_below = windows && (windows->images.size == 1 || windows->groups.size > 1);
-    return may_start_below && tiles % schedule_.cluster != 0
-               ? Min(row, (tiles - 1) * schedule_.tile_m)
-               : row;
+    return tiles % schedule_.cluster != 0 ? Min(row, (tiles - 1) * schedule_.tile_m) : row;
   }
 
   // The ring's slot is carried from each piece of this block's work to the next.
@@ -110,11 +107,13 @@ class WgmmaEmitter {
 
   void Produce() {
     ForEachPiece([&](const WorkTile& tile, const Index&, ValueRange start) {
+      const Index row = RowOfA(tile.row);
+      const Index bytes = left_.LoadedBytes(row) + right_.LoadedBytes(tile.col);
       return k_.For(tile.first_step, tile.end_step, 1, start, [&](Index step, ValueRange carried) {
         const RingSlot slot = RingSlot::From(k_, carried);
-        const Value full = ring_.BeginFilling(slot, stage_bytes_);
+        const Value full = ring_.BeginFilling(slot, bytes);
         const Index k = step * schedule_.tile_k;
-        left_.Load(slot.stage * stage_bytes_, {tile.batch, RowOfA(tile.row), k}, full);
+        left_.Load(slot.stage * stage_bytes_, {tile.batch, row, k}, full);
         right_.Load(slot.stage * stage_bytes_ + left_.bytes(), {tile.batch, tile.col, ColumnOfB(k)},
                     full);
         return ring_.Next(slot).ToValues(k_);

@@ -42,8 +42,10 @@ struct Costs {
   double aligned_32_factor = 1.2;
   double aligned_64_factor = 1.1;
   double half_line_store_factor = 1.2;  // If tile_n is an odd multiple of 32.
-  double lone_block_factor = 1.1;       // With one block of rows, one instruction runs at a time.
-  double cluster_load_share = 0.6;      // Of an unaligned B, which a cluster loads together.
+  double unaligned_store_factor = 1.2;  // If the result's rows start within cache lines.
+  double direct_store_factor = 2;   // If they start within chunks, so that TMA cannot store them.
+  double lone_block_factor = 1.1;   // With one block of rows, one instruction runs at a time.
+  double cluster_load_share = 0.6;  // Of an unaligned B, which a cluster loads together.
   double cluster_step_factor = 1.03;
   double cluster_start_cycles = 400;
   double last_wave_exponent = 0.3;  // A wave that is partly empty runs faster.

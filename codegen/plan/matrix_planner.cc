@@ -185,6 +185,9 @@ void MatrixPlanner::PrepareOperands(const OperandRules& rules, const CompileOpti
   // B has no gaps between the taps, so a step may start wherever their channels end.
   const int64_t tap = matmul.windows && problem.b_k_major ? matmul.windows->channels : 0;
   problem.b_alignment = alignment_of(std::gcd(pitch_of(matmul.b, problem.b_k_major), tap));
+  const MatrixView result = matmul.epilogue.ViewOf(*matmul.epilogue.nest.Stores().back());
+  const int64_t result_pitch = result.cols.IsContiguous() ? result.rows.stride() : 1;
+  problem.result_alignment = std::gcd(result_pitch * problem.result_bytes, kCacheLineBytes);
 }
 
 absl::StatusOr<Tunable> MatrixPlanner::AddMatmul(const Nest& nest) {

@@ -11,7 +11,7 @@ namespace {
 // Up to about this many rows, a product takes no longer than reading its weights.
 constexpr int64_t kFreeRows = 128;
 // A tile cannot span two items of a batch, so shorter ones would leave much of it empty.
-constexpr int64_t kMinRowsOfItem = 128;
+constexpr int64_t kMinRowsOfItem = 64;
 
 SmallVector<int> ChannelLoops(const Nest& nest, const Matmul& conv) {
   SmallVector<int> loops = conv.k;

@@ -50,6 +50,7 @@ struct MatmulProblem {
   // The bytes that each line of an operand starts at a multiple of, up to a cache line.
   int a_alignment = kCacheLineBytes;
   int b_alignment = kCacheLineBytes;
+  int result_alignment = kCacheLineBytes;  // Likewise. One element, if its rows are not contiguous.
   // For a product with a vector: whether the matrix is contiguous along k, or is made so at set-up.
   bool has_plain_rows = true;
 };
