@@ -33,7 +33,7 @@ SHOWN = {
     "device.md": [
         "edge-cases  passed  2 of 2 verified",
         "matrix instructions 16 -> 0",
-        "Kernels: 1 worse, 1 added.",
+        "Kernels: 1 worse.",
     ],
 }
 
