@@ -390,8 +390,18 @@ TEST(HopperMutationTest, TheRing) {
   // Of the step before, and of a tile's last step.
   EXPECT_THAT(mutants.WithoutEach("mbarrier.arrive.shared"), Say(kDeadlock, kDeadlock));
   // A stage has 128 x 64 elements of A, and a whole span of 64 x 64 for B.
-  EXPECT_THAT(mutants.WithEach(", i32 24576)", ", i32 16384)"), Say(kReadEarly));
-  EXPECT_THAT(mutants.WithEach(", i32 24576)", ", i32 24592)"), Say(kDeadlock));
+  Case whole_rows = kCooperative;
+  whole_rows.shape = MatmulShape{1, 256, 88, 328};
+  const Mutants whole(whole_rows);
+  EXPECT_THAT(whole.WithEach(", i32 24576)", ", i32 16384)"), Say(kReadEarly));
+  EXPECT_THAT(whole.WithEach(", i32 24576)", ", i32 24592)"), Say(kDeadlock));
+}
+
+// A stage of 64 rows of A and a span of B has 16,384 bytes. Of 8 rows, only those are loaded.
+TEST(HopperMutationTest, TheBytesOfAShortTile) {
+  const Mutants mutants(
+      {"", MatmulShape{1, 8, 64, 328}, Tiled(kTiles, 64, 64, 3), "wgmma 64x64x64, 3 stages"});
+  EXPECT_THAT(mutants.WithEach(", i32 9216)", ", i32 16384)"), Say(kDeadlock));
 }
 
 TEST(HopperMutationTest, TheStartOfABlock) {

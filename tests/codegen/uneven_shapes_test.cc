@@ -63,8 +63,8 @@ TEST(ThinConvolutionTest, TheChannelsOfAnUnpaddedImageCountTheSame) {
   }
 }
 
-TEST(ThinConvolutionTest, GroupsThatTmaCannotGatherAreNotCopied) {
-  ExpectExact(SquareConv(128, 128, 2, kNhwc), "sm_90a", "thin mma.sync 128x64");
+TEST(ThinConvolutionTest, TmaGathersTheWindowsOfWiderGroups) {
+  ExpectExact(SquareConv(128, 128, 2, kNhwc), "sm_90a", "windows by TMA");
 }
 
 TEST(ThinConvolutionTest, ChannelsAreNotPaddedIfTheWindowsAreCopiedAnyway) {
