@@ -13,12 +13,13 @@ namespace gridmark {
 namespace {
 
 void SurveyCompilers(const Host& host, std::vector<Component>& components) {
-  // An older clang or llc in PATH is not the one that compiles.
-  for (const CompilerKind kind : {CompilerKind::kClang, CompilerKind::kLlc}) {
+  // The one in PATH need not be the one that compiles.
+  for (const CompilerKind kind : {CompilerKind::kClang, CompilerKind::kLlc, CompilerKind::kPtxas}) {
     const absl::StatusOr<std::filesystem::path> used = codegen::FindUsualProgram(kind);
     const auto listed =
         std::ranges::find(components, std::string(InfoOf(kind).program), &Component::name);
-    if (used.ok() && listed != components.end()) *listed = {listed->name, true, used->string()};
+    if (used.ok() && FindTool(*used).ok() && listed != components.end())
+      *listed = {listed->name, true, used->string()};
   }
   const absl::StatusOr<codegen::TritonInstallation> triton =
       codegen::FindTriton(DefaultCompilerSpec(CompilerKind::kTriton), kQueryTimeoutSeconds);

@@ -90,7 +90,10 @@ def test_the_wheel_runs_quick_and_reports(environment):
 
 def test_the_wheel_takes_nvidias_tools_from_their_wheels(environment):
     program = environment / "bin/gridmark"
-    report = json.loads(bare(program, "doctor", "--format", "json").stdout)
+    other = write("toolkit/ptxas", "#!/bin/sh\nexit 1\n")
+    other.chmod(0o755)
+    in_path = ["/usr/bin/env", f"PATH={other.parent}"]
+    report = json.loads(bare(*in_path, program, "doctor", "--format", "json").stdout)
     found = {component["name"]: component for component in report["components"]}
     assert found["CUPTI"]["found"] and found["ptxas"]["detail"].startswith(str(environment))
     for name, rows in (("base", 2048), ("new", 64)):
