@@ -4,12 +4,10 @@
 //   Limits  Two consumers have 64 rows each, so a thread has 64 x 256 / 128 = 128 sums. They fit.
 //   Stages  One takes (128 + 256) x 64 x 2 = 49,152 bytes. Beside 33,056 for staging and mbarriers,
 //           four fit in 227 KiB.
-//   Step    Arithmetic takes 128 x 256 x 64 / 2048 = 1024 cycles, which is more than the 862 to
-//   read
-//           its operands. Loading them takes 894, and the two overlap to 1214. Latency is hidden.
+//   Step    Arithmetic takes 128 x 256 x 64 / 2048 = 1024 cycles, and reading its operands only
+//           862. Loading them takes 894, which overlaps with the 1024 to 1214. Latency is hidden.
 //   Tile    64 steps are 77,671 cycles, and it takes 1202 more to start and to store.
-//   Kernel  512 tiles on 132 multiprocessors are 4 waves, the last not quite full, or 312,595
-//   cycles.
+//   Kernel  512 tiles on 132 multiprocessors are 4 waves, the last not quite full: 312,595 cycles.
 //           The 96 MiB of memory traffic take 50,840, of which 0.6 are not hidden. The estimate is
 //           343,099.
 //

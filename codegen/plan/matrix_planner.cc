@@ -25,6 +25,19 @@ constexpr int64_t kMaxRowsToUnpackInPlace = 2;
 // Channels are padded if that adds at most this share. Otherwise all windows are copied out.
 constexpr double kMaxChannelPadding = 0.35;
 
+// Whether the kernels can read the operand in place, and if so, whether it is contiguous along k.
+std::optional<bool> KMajorInPlace(const OperandRules& rules, ElementType type,
+                                  const MatrixView& operand, const PlanBuilder& plan) {
+  if (plan.buffers()[operand.buffer].type != type) return std::nullopt;
+  const int chunk = kChunkBytes / ByteWidth(type);
+  const auto has_lines = [&](const MatrixView& view) {
+    return rules.needs_pitch ? view.IsPitched(chunk) : view.HasRowsOfVectors(chunk);
+  };
+  if (has_lines(operand)) return true;
+  if (rules.transposes && has_lines(operand.Transposed())) return false;
+  return std::nullopt;
+}
+
 }  // namespace
 
 ElementType OperandType(const Hardware& hardware, ElementType type, const CompileOptions& options) {
@@ -36,15 +49,10 @@ ElementType OperandType(const Hardware& hardware, ElementType type, const Compil
 
 bool MakeReadable(const OperandRules& rules, ElementType type, MatrixView& operand,
                   PlanBuilder& plan) {
-  const int width = ByteWidth(type);
-  const auto is_readable = [&](const MatrixView& view) {
-    if (plan.buffers()[view.buffer].type != type) return false;
-    return rules.needs_pitch ? view.IsPitched(kChunkBytes / width)
-                             : view.HasRowsOfVectors(kChunkBytes / width);
-  };
-  if (is_readable(operand)) return true;
-  if (rules.transposes && is_readable(operand.Transposed())) return false;
+  if (const std::optional<bool> k_major = KMajorInPlace(rules, type, operand, plan))
+    return *k_major;
 
+  const int width = ByteWidth(type);
   // Rows that are only misaligned keep their direction, so that the copy streams.
   const bool k_major = !rules.transposes || operand.rows.size() < kPackedRowBytes ||
                        !operand.rows.IsContiguous() || !operand.bounds.empty();
@@ -153,8 +161,7 @@ void MatrixPlanner::PrepareOperands(const OperandRules& rules, const CompileOpti
   }
   if (rules.needs_pitch && !problem.is_convolution && !matmul.epilogue.chosen_item) {
     const auto is_readable = [&](const MatrixView& view) {
-      return plan_.buffers()[view.buffer].type == problem.type &&
-             (view.IsPitched(chunk) || (rules.transposes && view.Transposed().IsPitched(chunk)));
+      return KMajorInPlace(rules, problem.type, view, plan_).has_value();
     };
     if (std::optional<MatmulDispatch> batched = BatchUnevenRows(matmul.epilogue.nest, is_readable))
       matmul = Complete(*std::move(batched));
