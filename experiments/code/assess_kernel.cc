@@ -135,6 +135,7 @@ class Assessor {
     CompareOccupancy();
     if (result_.code_changed && base_.listing && next_.listing) {
       CompareMatrixUnits();
+      CompareVectors();
       result_.work_ratio = WorkRatio();
       if (result_.work_ratio) CompareHotLoops(*result_.work_ratio);
     }
@@ -237,6 +238,20 @@ class Assessor {
     }
   }
 
+  void CompareVectors() {
+    const auto widest = [](const KernelProfile& kernel) {
+      int bits = 0;
+      for (const Instruction& one : *kernel.listing) bits = std::max(bits, one->vector_bits);
+      return bits;
+    };
+    const int before = widest(base_);
+    const int after = widest(next_);
+    if (before == 0 || after == 0) return;
+    const double ratio = static_cast<double>(before) / after;
+    AddIfBeyond("instructions", ratio, kLeastWidthRatio, 0.3 * std::abs(std::log(ratio)),
+                "widest arithmetic " + FromTo(before, after) + " bits", "vectors");
+  }
+
   // A loop may have been unrolled, or a tile enlarged. The work that a compiler cannot add or leave
   // out shows by how much. Where such counts disagree, the smallest change is believed.
   std::optional<double> WorkRatio() {
@@ -324,7 +339,9 @@ class Assessor {
 
   void CompareWidths(InstructionClass kind, const char* what) {
     const auto width = [&](const InstructionMix& mix) {
-      return mix.Bytes(kind) * 8.0 / std::max<int64_t>(1, mix.Count(kind));
+      const auto unknown = mix.widths.find({kind, 0});
+      const int64_t known = mix.Count(kind) - (unknown == mix.widths.end() ? 0 : unknown->second);
+      return mix.Bytes(kind) * 8.0 / std::max<int64_t>(1, known);
     };
     const double before = width(base_.hot_loop.mix);
     const double after = width(next_.hot_loop.mix);

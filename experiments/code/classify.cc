@@ -122,8 +122,22 @@ OpcodeFacts FactsOf(const std::string& opcode, Backend backend) {
   return facts;
 }
 
+int X86RegisterBits(const std::string& text) {
+  return absl::StrContains(text, "%zmm") ? 512 : absl::StrContains(text, "%ymm") ? 256 : 128;
+}
+
+// "vfmadd213ps" fills its registers, and "mulss" uses one float of them.
+int X86VectorBits(const MachineOperation& operation) {
+  static const RE2 kArithmetic(R"(v?(?:add|sub|mul|div|fn?m(?:add|sub)\d*)([ps])([sdh]))");
+  char packing = 0;
+  char type = 0;
+  if (!RE2::FullMatch(operation.opcode, kArithmetic, &packing, &type)) return 0;
+  if (packing == 'p') return X86RegisterBits(operation.text);
+  return type == 'd' ? 64 : type == 's' ? 32 : 16;
+}
+
 // An x86 instruction may both compute and access memory. It then counts as the former, unless it
-// spills. Sizes are known only for vectors.
+// spills. Sizes are known only for floats and vectors.
 void ClassifyCpuAccess(const codegen::DecodedInstruction& decoded, MachineOperation& operation) {
   const auto has = [&](const char* part) { return absl::StrContains(decoded.text, part); };
   if ((!decoded.loads && !decoded.stores) || operation.kind == kControl) return;
@@ -134,7 +148,7 @@ void ClassifyCpuAccess(const codegen::DecodedInstruction& decoded, MachineOperat
     if (has("broadcast") || has("movss")) {
       operation.bytes = 4;
     } else if (has("mova") || has("movu") || has("movdq") || has(" q")) {
-      operation.bytes = has("%zmm") ? 64 : has("%ymm") ? 32 : 16;
+      operation.bytes = X86RegisterBits(decoded.text) / 8;
     }
   }
 }
@@ -176,6 +190,7 @@ MachineOperation Classify(const codegen::DecodedInstruction& decoded, Backend ba
   operation.bytes = facts->second.bytes;
   operation.products = facts->second.products;
   if (backend == Backend::kCpu) {
+    operation.vector_bits = X86VectorBits(operation);
     ClassifyCpuAccess(decoded, operation);
   } else {
     RefineByOperands(backend, lanes_hold_spills, operation);

@@ -40,6 +40,7 @@ struct MachineOperation {
   InstructionClass kind = InstructionClass::kInteger;
   int bytes = 0;        // That each thread moves to or from memory. Zero if it is not known.
   double products = 0;  // Multiplications of a matrix instruction, for each warp. Likewise.
+  int vector_bits = 0;  // On x86, how many bits of floats it adds, multiplies or divides at once.
   codegen::Flow flow = codegen::Flow::kNext;
   std::optional<int64_t> target;  // In bytes from the instruction's own start.
 };

@@ -135,6 +135,12 @@ bool HasMadeUpName(const KernelProfile& kernel) {
   return IsLaunchedByBundle(kernel) || kernel.time_ns || RE2::PartialMatch(kernel.name, kMadeUp);
 }
 
+// The built-in compiler's copies and sums around a product name its operations, but do other work.
+bool IsAuxiliary(const KernelProfile& kernel) {
+  static const RE2 kAuxiliary(R"((pack|split_sum|clear)_\d+)", RE2::Latin1);
+  return IsLaunchedByBundle(kernel) && RE2::FullMatch(kernel.name, kAuxiliary);
+}
+
 std::vector<SideCompilation> GroupsOf(absl::Span<const KernelProfile> kernels) {
   std::vector<SideCompilation> groups;
   std::set<std::string> seen;
@@ -185,6 +191,7 @@ std::vector<PairedPositions> PairKernels(absl::Span<const KernelProfile> base,
   const Sign processor = [](K k) { return k.machine.processor; };
   const Sign made_up = [](K k) { return std::string(HasMadeUpName(k) ? "yes" : ""); };
   const Sign mangled = [](K k) { return std::string(k.name != k.machine.name ? "yes" : ""); };
+  const Sign is_main = [](K k) { return std::string(IsAuxiliary(k) ? "" : "yes"); };
   const auto groups = KeysOfGroups(base, next);
   Matcher<KernelProfile> matcher(base, next);
   const auto pass = [&](const std::vector<Sign>& signs,
@@ -209,10 +216,10 @@ std::vector<PairedPositions> PairKernels(absl::Span<const KernelProfile> base,
   pass({name}, Likeness);
   pass({code}, Likeness);
   pass({made_up, FamilyOf}, Likeness);
-  pass({sources}, Likeness);
+  pass({sources, is_main}, Likeness);
   pass({mangled, FamilyOf},
        [](K a, K b) { return LikenessOfCode(a, b) >= kLeastLikeness ? Likeness(a, b) : -1; });
-  pass({processor}, [](K a, K b) {
+  pass({processor, is_main}, [](K a, K b) {
     // Within one program, a kernel that went and one that came do the same work.
     const bool is_telling = IsLaunchedByBundle(a) && IsLaunchedByBundle(b) &&
                             ModelAndTarget(a.group) == ModelAndTarget(b.group);

@@ -159,6 +159,8 @@ Suspects FindInCode(const KernelPair& kernel) {
   };
   add_to_loop(InstructionClass::kAtomic, Against(code, "memory_access", "atomics"),
               Kind::kMemoryAccess, "atomics");
+  add(Against(code, "instructions", "vectors"), Kind::kInstructions, "vectors",
+      "it computes on fewer values at once: ");
   add(Against(code, "memory_access", "width"), Kind::kMemoryAccess, "width",
       "its accesses are narrower: ");
   add(Against(code, "memory_access", "async_copies"), Kind::kStalls, "pipelining",

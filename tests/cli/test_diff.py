@@ -425,6 +425,13 @@ def test_sides_without_code_are_refused():
     assert "nothing was compared" in gridmark("diff", code, other, code=1).stdout
 
 
+def test_a_copy_that_went_is_not_the_sum_that_came():
+    write("shapes.csv", "m,n,k,dtype\n256,256,256,f32\n")
+    sides = ["--base-options", "math=tf32", "--new-options", "math=exact,split_k=4"]
+    kernels = gridmark_json("diff", "shapes.csv", "--device", "h100", *sides, code=1)["kernels"]
+    assert sorted(kernel["assessment"] for kernel in kernels) == ["added", "removed", "worse"]
+
+
 def test_names_stay_text_in_markdown():
     for side, body in ("base", "out[i] = in[i];"), ("new", SLOW):
         for folder in "a|b`<img>", "@all":

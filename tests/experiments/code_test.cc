@@ -77,6 +77,17 @@ TEST(Occupancy, ASmallGridLeavesMultiprocessorsPartlyEmpty) {
   EXPECT_FALSE(OccupancyOf({.processor = "sm_999", .lanes = 32}));
 }
 
+TEST(Classify, KnowsTheWidthOfArithmeticOnX86) {
+  const auto bits = [](const char* text) {
+    return Classify({.text = text}, Backend::kCpu).vector_bits;
+  };
+  EXPECT_EQ(bits("vfmadd213ps %zmm0, %zmm1, %zmm2"), 512);
+  EXPECT_EQ(bits("vaddpd (%rax), %ymm1, %ymm2"), 256);
+  EXPECT_EQ(bits("mulps %xmm0, %xmm1"), 128);
+  EXPECT_EQ(bits("vmulss %xmm0, %xmm1, %xmm2"), 32);
+  EXPECT_EQ(bits("vxorps %ymm0, %ymm0, %ymm0"), 0);
+}
+
 TEST(Classify, KnowsClassesWidthsAndProducts) {
   struct Row {
     Backend backend;
