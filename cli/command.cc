@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "absl/strings/str_replace.h"
 #include "cli/examples.h"
 #include "runners/counters/count_by_rocprof.h"
 #include "support/interrupt.h"
@@ -62,6 +63,21 @@ bool LacksDashes(const CLI::App& app, int argc, char** argv) {
          std::find(argv, argv + argc, std::string_view("--")) == argv + argc;
 }
 
+// CLI11 writes "ID ..." also for a flag that takes one value and may be given again.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string text = Formatter::make_option_opts(option);
+    if (option->get_allow_extra_args() || option->get_positional()) return text;
+    return absl::StrReplaceAll(text, {{" ...", " (repeatable)"}});
+  }
+};
+
+void FormatHelp(CLI::App& command) {
+  command.formatter(std::make_shared<HelpFormatter>());
+  for (CLI::App* inner : command.get_subcommands({})) FormatHelp(*inner);
+}
+
 int ParseAndAct(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(SplitOffProgram(argc, argv), argv);
@@ -114,6 +130,7 @@ int RunCommandLine(CLI::App& app, int argc, char** argv) {
   }
   app.set_version_flag("--version", std::string(Version()));
   AddExamples(app);
+  FormatHelp(app);
   const int code = ParseAndAct(app, argc, argv);
   errno = 0;
   if (std::cout.flush()) return code;

@@ -208,7 +208,7 @@ def uses_of(name: str, text: str) -> Iterator[str]:
         values = list(ends.groups())
     for value in values:
         use = value if not name.startswith("-") else f"{name} {value}" if kind else name
-        yield f"{use} {use}" if kind.endswith(" ...") else use
+        yield f"{use} {use}" if kind.endswith((" ...", " (repeatable)")) else use
 
 
 def main() -> None:
