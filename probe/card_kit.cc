@@ -32,6 +32,8 @@ absl::StatusOr<Matrix> EdgeCasesFor(const DeviceSpec& spec, const std::string& f
   Leaves<CompileConfig> configs;
   for (const auto& generation : matrix.generations) {
     auto config = std::make_shared<CompileConfig>(*generation->compile);
+    if (config->name.starts_with(config->target))
+      config->name.replace(0, config->target.size(), spec.target);
     config->target = spec.target;
     configs.push_back(std::move(config));
   }
