@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/suite_flags.h"
+#include "runners/bundle/changes.h"
 #include "suites/github_matrix.h"
 #include "suites/iree_export.h"
 #include "suites/listing.h"
@@ -15,7 +16,21 @@ struct ListFlags {
   SuiteFlags suite;
   std::string format = "table";
   int shards = 0;
+  std::vector<std::filesystem::path> changed;
 };
+
+absl::StatusOr<Matrix> SelectListed(const Suite& suite, const ListFlags& flags) {
+  GM_ASSIGN_OR_RETURN(Matrix matrix, SelectMatrix(suite, flags.suite));
+  if (flags.changed.empty()) return matrix;
+  GM_ASSIGN_OR_RETURN(const Bundle base, ReadBundle(flags.changed[0]));
+  GM_ASSIGN_OR_RETURN(const Bundle next, ReadBundle(flags.changed[1]));
+  const std::set<std::string> unchanged = UnchangedRuns(base, next);
+  std::erase_if(matrix.runs, [&](const RunConfig& run) { return unchanged.contains(run.id); });
+  std::set<std::string> used;
+  for (const RunConfig& run : matrix.runs) used.insert(run.generation->id);
+  std::erase_if(matrix.generations, [&](const auto& one) { return !used.contains(one->id); });
+  return matrix;
+}
 
 // Here a shard is one of each device's runs, and not of the whole selection.
 absl::Status PrintGithubMatrix(const Suite& suite, ListFlags flags) {
@@ -26,8 +41,10 @@ absl::Status PrintGithubMatrix(const Suite& suite, ListFlags flags) {
     flags.shards = shard.count;
     only = shard.index;
   }
+  if (!flags.changed.empty() && !(flags.suite.compiler.empty() && selection.balance.empty()))
+    return BadInput("with --format github, --changed takes neither --compiler nor --balance");
   flags.suite.compiler.clear();  // It applies after sharding.
-  GM_ASSIGN_OR_RETURN(const Matrix matrix, SelectMatrix(suite, flags.suite));
+  GM_ASSIGN_OR_RETURN(const Matrix matrix, SelectListed(suite, flags));
   GM_ASSIGN_OR_RETURN(const MeasuredTimes times, ReadBalance(selection));
   std::vector<std::string> warnings;
   GM_ASSIGN_OR_RETURN(const Json json,
@@ -50,7 +67,7 @@ absl::Status List(const ListFlags& flags) {
   GM_ASSIGN_OR_RETURN(const Suite suite, LoadSuite(flags.suite));
   if (flags.format == "github") return PrintGithubMatrix(suite, flags);
   if (flags.shards > 0) return BadInput("--shards is for --format github; --shard I/N selects one");
-  GM_ASSIGN_OR_RETURN(const Matrix matrix, SelectMatrix(suite, flags.suite));
+  GM_ASSIGN_OR_RETURN(const Matrix matrix, SelectListed(suite, flags));
   if (flags.format == "table") {
     WriteListingTable(matrix, std::cout);
   } else if (flags.format == "json") {
@@ -76,6 +93,12 @@ void AddListCommand(CLI::App& app) {
       ->check(CLI::Range(1, kMaxShards).description(""))
       ->default_str("1")
       ->excludes("--shard");
+  command
+      .add_option("--changed", flags->changed,
+                  "Leave out the runs whose code and settings are the same in these two bundles")
+      ->option_text("BASE NEW")
+      ->expected(2)
+      ->allow_extra_args(false);
   SetAction(command, [flags]() -> absl::StatusOr<ExitCode> {
     GM_RETURN_IF_ERROR(List(*flags));
     return ExitCode::kOk;

@@ -69,7 +69,23 @@ absl::StatusOr<Bundle> ReadBase(const Bundle& bundle, const SelectionFlags& sele
              : ReadSelected(flags.against, chosen);
 }
 
-absl::Status CheckRivals(const Bundle& base, const Bundle& bundle, const RunFlags& flags) {
+bool ShareARun(const Bundle& base, const Bundle& bundle) {
+  const std::set<std::string> ids = RunIdsOf(base.manifest);
+  return std::ranges::any_of(bundle.manifest.runs,
+                             [&](const BundleRun& run) { return ids.contains(run.id); });
+}
+
+// Whether the selection, such as a shard, happens to hold only cases that the base lacks.
+absl::StatusOr<bool> HasOnlyNewCases(const Bundle& base, const Bundle& bundle,
+                                     const RunFlags& flags) {
+  if (!flags.judge || ShareARun(base, bundle)) return false;
+  GM_ASSIGN_OR_RETURN(const Bundle whole_base, ReadBundle(flags.against));
+  GM_ASSIGN_OR_RETURN(const Bundle whole, ReadBundle(bundle.folder));
+  return ShareARun(whole_base, whole);
+}
+
+absl::Status CheckBase(const Bundle& base, const Bundle& bundle, bool has_only_new_cases,
+                       const RunFlags& flags) {
   if (!flags.against_output.empty()) {
     GM_RETURN_IF_ERROR(RecordWriter::Open(flags.against_output).status());
     if (std::error_code ignored;
@@ -77,17 +93,13 @@ absl::Status CheckRivals(const Bundle& base, const Bundle& bundle, const RunFlag
       return BadInput("--against-output must be another file than --output");
     }
   }
-  const auto in_base = [&](const BundleRun& run) {
-    return std::ranges::count(base.manifest.runs, run.id, &BundleRun::id) > 0;
-  };
-  // A shard may have only new cases, whose records are wanted all the same.
+  // A bundle may be one shard, whose records are wanted even if all its cases are new.
   const bool keeps_records = flags.judge && !flags.output.empty();
-  if (!bundle.manifest.runs.empty() && std::ranges::none_of(bundle.manifest.runs, in_base) &&
-      !keeps_records) {
-    return BadInput(
-        "the bundles have no run in common; `gridmark ab --compile-only` writes two that do");
-  }
-  return absl::OkStatus();
+  if (bundle.manifest.runs.empty() || ShareARun(base, bundle) || has_only_new_cases ||
+      keeps_records)
+    return absl::OkStatus();
+  return BadInput(
+      "the bundles have no run in common; `gridmark ab --compile-only` writes two that do");
 }
 
 absl::Status RunAgainst(const Bundle& base, const Bundle& bundle, const RunFlags& flags,
@@ -124,10 +136,11 @@ absl::Status CheckCountersFile(const RunFlags& flags) {
 }
 
 absl::StatusOr<ExitCode> JudgeAgainst(const Bundle& base, const Bundle& bundle,
-                                      const RunFlags& flags) {
+                                      bool has_only_new_cases, const RunFlags& flags) {
   if (flags.profile) return BadInput("--profile takes one bundle; leave out --against");
   GM_ASSIGN_OR_RETURN(const RunSettings settings, SettingsOf(flags));
-  GM_ASSIGN_OR_RETURN(const CompareOptions options, CompareOptionsOf(flags.gate));
+  GM_ASSIGN_OR_RETURN(CompareOptions options, CompareOptionsOf(flags.gate));
+  options.may_all_be_new = has_only_new_cases;
   // An empty shard has nothing to judge, and the other shards have the cases.
   if (bundle.manifest.generations.empty()) return ExitCode::kOk;
   GM_ASSIGN_OR_RETURN(const Comparison comparison,
@@ -211,8 +224,9 @@ absl::StatusOr<ExitCode> RunAndReport(const std::filesystem::path& path,
     GM_ASSIGN_OR_RETURN(base, ReadBase(bundle, selection, flags));
     for (const std::string& warning : CompileWarnings(base->manifest))
       PrintWarnings({"the base side: " + warning});
-    GM_RETURN_IF_ERROR(CheckRivals(*base, bundle, flags));
-    if (flags.judge) return JudgeAgainst(*base, bundle, flags);
+    GM_ASSIGN_OR_RETURN(const bool has_only_new_cases, HasOnlyNewCases(*base, bundle, flags));
+    GM_RETURN_IF_ERROR(CheckBase(*base, bundle, has_only_new_cases, flags));
+    if (flags.judge) return JudgeAgainst(*base, bundle, has_only_new_cases, flags);
   }
   std::vector<Record> records;
   const absl::Status status = RunAndAppend(bundle, base, flags, records);

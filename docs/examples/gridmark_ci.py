@@ -107,26 +107,6 @@ def compile_at(commit: str, side: str) -> None:
     print(run("gridmark", "compile", *SELECTION, "-o", WORK / side, allow=(1,)))
 
 
-def what_runs(side: str) -> dict[str, Any]:
-    """Each case's code and settings, or None where only the runner can tell if they changed."""
-    manifest = json.loads((WORK / side / "manifest.json").read_text())
-    generations = {generation["id"]: generation for generation in manifest["generations"]}
-    cases: dict[str, Any] = {}
-    for case in manifest["runs"]:
-        code = generations[case["generation_id"]]
-        program = code.get("program", {})
-        if (
-            "code_hash" not in code
-            or "python" in program
-            or {"files", "expected"} & {*case["input"]}
-        ):
-            cases[case["id"]] = None
-        else:
-            weights = [code["files"].get(b.get("file")) for b in program["executable"]["buffers"]]
-            cases[case["id"]] = (case, code["code_hash"], program, weights)
-    return cases
-
-
 def build() -> None:
     if run("git", "status", "--porcelain", "--untracked-files=no", "--ignore-submodules"):
         sys.exit("Commit your changes first: this checks out other commits.")
@@ -146,22 +126,20 @@ def build() -> None:
         run("git", "checkout", "-q", branch or head)
     print(run("gridmark", "check", SUITE))
 
-    new, changed, diff = what_runs("new"), [], ""
+    names = {case["id"]: case["name"] for case in gridmark_json("list", *SELECTION)["runs"]}
+    sides, changed, diff = [WORK / "base", WORK / "new"], [], ""
     if base:
-        old = what_runs("base")
-        changed = [case for case in new if new[case] is None or new[case] != old.get(case)]
-        sides = [WORK / "base", WORK / "new"]
+        listing = gridmark_json("list", *SELECTION, "--changed", *sides)
+        changed = [case["id"] for case in listing["runs"]]
         diff = run("gridmark", "diff", *sides, "--format", "markdown", allow=(1, 2))
         print(diff)
-    # Main times every case, since a history must also see drift and new drivers.
-    wanted = list(new) if ON_MAIN else changed
     matrix = ""
-    if wanted:
-        only = [] if ON_MAIN else [f"--id={case}" for case in wanted]
+    if names if ON_MAIN else changed:
+        # Main times every case, since a history must also see drift and new drivers.
+        only: list[object] = [] if ON_MAIN else ["--changed", *sides]
         shards = ["--format", "github", "--shards", setting("SHARDS", "1")]
         matrix = run("gridmark", "list", *SELECTION, *shards, *only)
     (WORK / "matrix.json").write_text(matrix)
-    names = {case["id"]: case["name"] for case in gridmark_json("list", *SELECTION)["runs"]}
     plan = {"head": head, "base": base, "changed": changed, "names": names, "diff": diff}
     (WORK / "plan.json").write_text(json.dumps(plan))
     switches = {"all": json.dumps(ON_MAIN), "pair": json.dumps(bool(changed))}

@@ -95,6 +95,9 @@ struct CompareOptions {
   bool require_devices = false;
   // The sides are two compilers or devices, so their hardware and cards are meant to differ.
   bool by_model = false;
+  // The sides are a part of two larger sets that do have cases in common, as a shard is. So it is
+  // no fault if all its cases are new.
+  bool may_all_be_new = false;
 };
 
 // A figure that differs between the sides. It is zero on a side that lacks the kernel.

@@ -1,6 +1,7 @@
 #include "runners/bundle/changes.h"
 
 #include <algorithm>
+#include <map>
 
 #include "support/file.h"
 #include "support/hash.h"
@@ -62,6 +63,17 @@ bool MeasuresTheSame(const Case& before, const Case& after) {
   return Essence(before, by_code) == Essence(after, by_code) &&
          std::ranges::equal(before.run->input.files, after.run->input.files, same_content) &&
          std::ranges::equal(before.run->input.expected, after.run->input.expected, same_content);
+}
+
+std::set<std::string> UnchangedRuns(const Bundle& before, const Bundle& after) {
+  std::map<std::string, Case> old_cases;
+  for (const Case& old : CasesOf(before)) old_cases.emplace(old.run->id, old);
+  std::set<std::string> ids;
+  for (const Case& subject : CasesOf(after)) {
+    const auto old = old_cases.find(subject.run->id);
+    if (old != old_cases.end() && MeasuresTheSame(old->second, subject)) ids.insert(old->first);
+  }
+  return ids;
 }
 
 bool NeedsNoComparison(const Case& before, const Case& after) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "runners/bundle/case.h"
 #include "runners/run_settings.h"
 
@@ -10,8 +12,11 @@ namespace gridmark {
 // all names and tags may differ. A case that did not compile has always changed.
 bool MeasuresTheSame(const Case& before, const Case& after);
 
-// Whether they would also take the same time. That rules out IREE's modules, since its runtime may
-// change while they do not.
+// The IDs of the runs of which that is true.
+std::set<std::string> UnchangedRuns(const Bundle& before, const Bundle& after);
+
+// Whether two cases would also take the same time. That rules out IREE's modules, since its runtime
+// may change while they do not.
 bool NeedsNoComparison(const Case& before, const Case& after);
 
 // Tells whether a record was made as a case would be now, apart from the case's code.

@@ -84,6 +84,26 @@ def test_a_case_that_the_new_bundle_dropped_may_be_required():
     gridmark("run", *words, "--against", "base")
 
 
+def test_a_selection_of_only_new_cases_passes_if_the_bundles_belong_together():
+    quick = ["quick", "--device", "cpu", "--filter"]
+    gridmark("compile", *quick, "256x256_f16", "-o", "base")
+    gridmark("compile", *quick, "256x256_f(16|32)", "-o", "new")
+    (case,) = runner("new", "--against", "base", "--filter", "f32")["cases"]
+    assert case["verdict"] == "added"
+    gridmark("compile", *quick, "256x256_f32", "-o", "other")
+    call(BUILD / "bin/gridmark-run", "other", "--against", "base", code=2)
+
+
+def test_the_changed_cases_are_listed_without_a_device():
+    def listed(*sides):
+        listing = gridmark_json("list", "suite.toml", "--changed", *sides)
+        return len(listing["generations"]), len(listing["runs"])
+
+    assert listed(bundle("base"), bundle("same")) == (0, 0)
+    assert listed("base", bundle("new", 260)) == (1, 1)
+    gridmark("list", "suite.toml", "--changed", "base", code=2)
+
+
 def test_a_paired_run_without_its_device_fails():
     for side, options in (("base", "tile_m = 64"), ("new", "tile_m = 128")):
         model = 'models.m = { op = "matmul", m = 256, n = 64, k = 64, dtype = "f16" }'

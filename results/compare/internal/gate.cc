@@ -134,7 +134,8 @@ std::vector<std::string> FindProblems(const std::vector<OutcomePair>& runs,
 
   std::vector<std::string> problems;
   // Equal code needs no measurement, but it does not vouch for other code that got none.
-  const bool is_settled = counts[Coverage::kKnownEqual] > 0 && !new_side_missed;
+  const bool is_settled =
+      (counts[Coverage::kKnownEqual] > 0 || options.may_all_be_new) && !new_side_missed;
   // A limit on compilations is a gate of its own, on a host that may have no device.
   const bool gates_compiling = options.compile_limit && !comparison.compilations.empty() &&
                                std::ranges::none_of(runs, WasTried, [](const OutcomePair& pair) {

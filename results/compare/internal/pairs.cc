@@ -84,7 +84,7 @@ std::string MixedMethods(const OutcomePair& pair) {
 absl::Status CheckSides(const std::vector<OutcomePair>& runs,
                         const std::vector<OutcomePair>& compilations, const CompareOptions& options,
                         Comparison& comparison) {
-  if (std::ranges::none_of(runs, &OutcomePair::matched) &&
+  if (!options.may_all_be_new && std::ranges::none_of(runs, &OutcomePair::matched) &&
       std::ranges::none_of(compilations, &OutcomePair::matched)) {
     std::vector<std::string> names[2];
     for (const OutcomePair& pair : runs) {
