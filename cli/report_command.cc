@@ -28,6 +28,7 @@ bool IsOneHistory(const std::vector<std::string>& files) {
 absl::StatusOr<HistoryDb> HistoryOf(const std::vector<std::string>& files) {
   if (IsOneHistory(files)) return HistoryDb::Open(files[0]);
   GM_ASSIGN_OR_RETURN(std::vector<Record> records, ReadResultFiles(files));
+  if (records.empty()) return BadInput("there are no records to report");
   return HistoryOfRecords(std::move(records));
 }
 

@@ -157,8 +157,6 @@ absl::Status WriteReport(const HistoryDb& db, const ReportOptions& options,
   GM_RETURN_IF_ERROR(Analyze(db, options, analysis, warnings));
   Json summary = SummaryJson(analysis, options, warnings);
   GM_ASSIGN_OR_RETURN(const std::vector<Board> boards, Leaderboards(db).Rank());
-  if (analysis.history.series.empty() && boards.empty())
-    return BadInput("there are no records to report");
   summary["boards"] = BoardsJson(boards);
   const std::vector<Trend> trends = TrendsOf(analysis);
   summary["groups"] = GroupsJson(trends);

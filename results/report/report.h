@@ -30,6 +30,7 @@ struct ReportOptions {
 absl::StatusOr<HistoryDb> HistoryOfRecords(std::vector<Record> records);
 
 // Writes `folder`/index.html. Only a large history has more files, in `folder`/gridmark-data.
+// For a history with no records of main, the page says that there is nothing yet.
 absl::Status WriteReport(const HistoryDb& db, const ReportOptions& options,
                          const std::filesystem::path& folder, std::vector<std::string>& warnings);
 

@@ -156,6 +156,15 @@ def test_every_page_shows_real_records():
     assert all(page.text for page in rest)
 
 
+def test_an_empty_history_has_a_page_but_an_empty_file_is_refused():
+    gridmark("history", "add", "h.db", write("empty.jsonl", ""))
+    gridmark("report", "h.db", "-o", "site")
+    assert all("nothing to show yet" in page.text for page in show("", "page=commits"))
+    assert "no records to report" in gridmark("report", "empty.jsonl", "-o", "none", code=2).stderr
+    gridmark("report", "missing.jsonl", "-o", "none", code=2)
+    assert not Path("none").exists()
+
+
 def test_a_report_that_is_cut_short_leaves_the_old_one_whole():
     def add(commit):
         kernels = [{"name": "long" * 2000, "median_ns": commit}]  # Too much for one file.

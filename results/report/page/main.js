@@ -16,6 +16,9 @@ if (data.boards.length > 0) pages.set("boards", ["Leaderboards", boardsPage]);
 if (data.boards.length > 0 && data.runs.length === 0) {
   pages.clear();
   pages.set("", ["Leaderboards", boardsPage]);
+} else if (data.runs.length === 0 && data.compilations.length === 0) {
+  pages.clear();
+  pages.set("", ["Overview", nothingYetPage]);
 }
 
 const navigation = element("nav");

@@ -64,6 +64,14 @@ function headline({slowdowns, fresh, environment, compile}, failures, runs) {
   return `${counted(measured, "case")} measured, with nothing to compare yet${but}`;
 }
 
+const warningLines = () => data.warnings.map((warning) => element("p.warn", {}, `Warning: ${typeset(warning)}`));
+
+const nothingYetPage = () => [
+  element("div", {}, element("h1", {}, "There is nothing to show yet"),
+    note("The history has no records of main. gridmark history add stores them.")),
+  warningLines(),
+];
+
 function overviewPage() {
   const runs = shownRuns().filter((run) => !run.retired);
   const open = shownChanges(openChanges).filter((change) => !change.series.retired);
@@ -98,6 +106,6 @@ function overviewPage() {
     ]),
     stacks.length > 0 && element("div.panels", {}, stacks.map((cards) => element("div.stack", {}, cards))),
     matrixCard(runs),
-    data.warnings.map((warning) => element("p.warn", {}, `Warning: ${typeset(warning)}`)),
+    warningLines(),
   ];
 }
