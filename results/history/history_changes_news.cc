@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "results/history/internal/findings.h"
 
 namespace gridmark {
 namespace {
@@ -37,10 +38,9 @@ std::optional<ptrdiff_t> DistanceMoved(const SeriesChange& change, int commit) {
   const Point* const told =
       std::to_address(std::ranges::lower_bound(points, commit, {}, &Point::commit));
   const ptrdiff_t distance = std::max<ptrdiff_t>({change.first - told, told - change.last, 0});
-  const bool is_noisy =
-      change.metric == ChangeMetric::kTime || change.metric == ChangeMetric::kCompileTime;
   // The ends of a drift are far less sure than a step.
-  const ptrdiff_t slack = is_noisy ? kFarthestMove + (change.last - change.first) : 0;
+  const ptrdiff_t slack =
+      IsTimeMetric(change.metric) ? kFarthestMove + (change.last - change.first) : 0;
   return distance <= slack ? std::optional(distance) : std::nullopt;
 }
 

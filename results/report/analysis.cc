@@ -11,6 +11,7 @@
 #include "results/compare/internal/wording.h"
 #include "results/compare/internal/workloads.h"
 #include "results/history/baseline.h"
+#include "results/history/internal/findings.h"
 #include "results/report/internal/explanations.h"
 #include "results/report/internal/latest.h"
 
@@ -173,8 +174,7 @@ void AttachFindings(Analysis& analysis) {
   const HistoryChanges& found = analysis.found;
   for (const SeriesChange& change : std::views::reverse(found.changes)) {
     SeriesState& state = *states.at(change.series);
-    if (change.metric == ChangeMetric::kTime || change.metric == ChangeMetric::kCompileTime)
-      state.changes.push_back(&change);
+    if (IsTimeMetric(change.metric)) state.changes.push_back(&change);
     if (change.metric == ChangeMetric::kFailures)
       state.failure = change.is_worse() && !change.recovered ? &change : nullptr;
   }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "results/compare/internal/differences.h"
 #include "results/compare/noise.h"
+#include "results/history/internal/findings.h"
 #include "results/report/analysis.h"
 #include "results/report/internal/change_list.h"
 #include "results/report/internal/track.h"
@@ -58,13 +59,9 @@ Json HistoryJson(const Analysis& analysis, const SeriesState& run) {
   for (const Point& point : run.series->points) {
     if (point.value > 0) setup = point.setup;
   }
-  std::vector<const SeriesChange*> changes = run.changes;
-  for (const SeriesChange& change : analysis.fresh) {
-    if (change.series == run.series) changes.push_back(&change);
-  }
   return {{"track", Tracks(run).Between(0, INT32_MAX)},
           {"marks", MarksJson(EnvironmentMarks(*run.series))},
-          {"band", Band(run, changes, TimedPoints(*run.series, setup))}};
+          {"band", Band(run, LastingAndFresh(analysis, run), TimedPoints(*run.series, setup))}};
 }
 
 // For each count that has ever changed: the commits at which it did and the last, with its values.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "results/history/internal/findings.h"
 #include "results/markdown.h"
 #include "support/units.h"
 
@@ -87,9 +88,8 @@ std::string ChangeWriter::Totals() const {
       found_.series_count, " series over ", Counted(history_.commits.size(), "commit"));
   if (recoveries > 0) absl::StrAppend(&text, "; that only undo another: ", recoveries);
   if (!found_.changes.empty()) {
-    const bool has_others = std::ranges::any_of(found_.changes, [](const SeriesChange& change) {
-      return change.metric > ChangeMetric::kCompileTime;
-    });
+    const bool has_others = std::ranges::any_of(
+        found_.changes, [](const SeriesChange& change) { return !IsTimeMetric(change.metric); });
     absl::StrAppend(&text, has_others ? "; regressions" : "; slowdowns",
                     " that last and are not expected: ",
                     std::ranges::count_if(found_.changes, &SeriesChange::is_open));
@@ -138,7 +138,8 @@ ChangeRow ChangeWriter::RowOf(const SeriesChange& change) const {
                    .cause = std::string(CauseName(change.cause.kind)),
                    .note = NoteOf(change)};
   const std::string& summary = change.cause.summary;
-  if (!summary.empty() && summary != "the code changed") absl::StrAppend(&row.cause, ": ", summary);
+  if (!summary.empty() && summary != CodeCause().summary)
+    absl::StrAppend(&row.cause, ": ", summary);
   if (change.metric == ChangeMetric::kFailures) {
     if (change.previous != change.first)
       row.before = std::string(RecordStatusName(change.previous->status));

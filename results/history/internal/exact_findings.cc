@@ -8,11 +8,6 @@
 namespace gridmark {
 namespace {
 
-int64_t CountOf(const Point& point, ChangeMetric metric) {
-  if (metric == ChangeMetric::kRegisters) return point.registers;
-  return metric == ChangeMetric::kSpills ? point.spill_bytes : point.binary_bytes;
-}
-
 // Tells the runs of failures that last from those of a case that fails now and then.
 class FailureFinder {
  public:
@@ -146,7 +141,7 @@ class FailureFinder {
     } else if ((begins ? to : from).status == RecordStatus::kCompileError) {
       change.cause = {.kind = Cause::Kind::kCode, .summary = "the compiler or its input changed"};
     } else if (CodeDiffers(i)) {
-      change.cause = {.kind = Cause::Kind::kCode, .summary = "the code changed"};
+      change.cause = CodeCause();
     } else if (from.driver != to.driver && from.driver != 0 && to.driver != 0) {
       change.cause = DriverCause(history_, from, to);
     } else if (from.code != 0 && from.code == to.code) {
@@ -172,16 +167,15 @@ void AddCountFindings(const History& history, const Series& series, ChangeMetric
   };
   std::vector<Finding>& list = findings.lists.emplace_back();
   const auto add = [&](const Point* from, const Point* first, const Point* last) {
-    list.push_back(
-        {.change = {.series = &series,
-                    .previous = from,
-                    .first = first,
-                    .last = last,
-                    .before = static_cast<double>(CountOf(*from, metric)),
-                    .after = static_cast<double>(CountOf(*last, metric)),
-                    .metric = metric,
-                    .cause = {.kind = Cause::Kind::kCode, .summary = "the code changed"}},
-         .min_size = std::log1p(min_step)});
+    list.push_back({.change = {.series = &series,
+                               .previous = from,
+                               .first = first,
+                               .last = last,
+                               .before = static_cast<double>(CountOf(*from, metric)),
+                               .after = static_cast<double>(CountOf(*last, metric)),
+                               .metric = metric,
+                               .cause = CodeCause()},
+                    .min_size = std::log1p(min_step)});
   };
   // The first release left out AMD's scalar spills, and gave no code_hash.
   const auto is_recounted = [&](const Point& before, const Point& after) {

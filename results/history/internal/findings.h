@@ -10,6 +10,17 @@
 
 namespace gridmark {
 
+// Only these metrics have noise.
+inline bool IsTimeMetric(ChangeMetric metric) {
+  return metric == ChangeMetric::kTime || metric == ChangeMetric::kCompileTime;
+}
+
+// A compilation's registers, spills or size. Negative if the point has none.
+inline int64_t CountOf(const Point& point, ChangeMetric metric) {
+  if (metric == ChangeMetric::kRegisters) return point.registers;
+  return metric == ChangeMetric::kSpills ? point.spill_bytes : point.binary_bytes;
+}
+
 struct Finding {
   SeriesChange change;
   double min_size = 0;  // The least that counts, and the error of its size. Both are logarithms.
@@ -40,6 +51,8 @@ void AddFailureFindings(const History& history, const Series& series, SeriesFind
 // Puts a change of run time down to the card's clock or to the run's settings, if its records show
 // that. Records that cannot be read say nothing.
 void ConsultRecords(const ChangeOptions& options, SeriesChange& change);
+
+inline Cause CodeCause() { return {.kind = Cause::Kind::kCode, .summary = "the code changed"}; }
 
 // "the driver went from 580 to 590"
 Cause DriverCause(const History& history, const Point& from, const Point& to);

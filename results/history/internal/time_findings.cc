@@ -267,7 +267,7 @@ class TimeFinder {
       if (code_is_suspect)
         change.cause = {.summary = change.cause.summary + ", and the code changed too"};
     } else if (is_new) {
-      change.cause = {.kind = Cause::Kind::kCode, .summary = "the code changed"};
+      change.cause = CodeCause();
     } else if (is_equal) {
       change.cause = {.summary = "the code did not change"};
       change.excused = true;

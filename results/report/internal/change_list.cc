@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "results/history/internal/change_writer.h"
+#include "results/history/internal/findings.h"
 #include "results/report/internal/spark.h"
 #include "support/json.h"
 
@@ -36,8 +38,7 @@ struct MetricValues {
 bool IsOfCard(const SeriesChange& change) { return change.cause.factor == "card"; }
 
 MetricValues ValuesAround(const SeriesState& state, const SeriesChange& change) {
-  const bool is_time =
-      change.metric == ChangeMetric::kTime || change.metric == ChangeMetric::kCompileTime;
+  const bool is_time = IsTimeMetric(change.metric);
   MetricValues found;
   for (const Point& point : state.series->points) {
     if (is_time ? point.value == 0 || point.setup != change.first->setup
@@ -122,18 +123,19 @@ Json UnmeasuredJson(const History& history, const std::set<int>& commits) {
 
 }  // namespace
 
-int64_t CountOf(const Point& point, ChangeMetric metric) {
-  if (metric == ChangeMetric::kRegisters) return point.registers;
-  return metric == ChangeMetric::kSpills ? point.spill_bytes : point.binary_bytes;
+std::vector<const SeriesChange*> LastingAndFresh(const Analysis& analysis,
+                                                 const SeriesState& state) {
+  std::vector<const SeriesChange*> changes = state.changes;
+  for (const SeriesChange& change : analysis.fresh) {
+    if (change.series == state.series) changes.push_back(&change);
+  }
+  return changes;
 }
 
 Json MarkJson(const SeriesChange& change) {
   if (change.state == ChangeState::kOpen && change.note.empty() && change.link.empty())
     return Json::object();
-  constexpr const char* kStates[] = {"open", "expected", "fixed"};
-  return {{"state", kStates[static_cast<int>(change.state)]},
-          {"note", change.note},
-          {"link", change.link}};
+  return {{"state", StateWord(change.state)}, {"note", change.note}, {"link", change.link}};
 }
 
 Json ChangeListJson(const Analysis& analysis, bool only_open) {

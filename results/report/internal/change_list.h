@@ -1,7 +1,7 @@
 // Changes as the dashboard lists them.
 #pragma once
 
-#include <cstdint>
+#include <vector>
 
 #include "results/report/analysis.h"
 
@@ -12,10 +12,11 @@ namespace gridmark {
 // and still stand, whoever answers for them.
 Json ChangeListJson(const Analysis& analysis, bool only_open);
 
+// A series' lasting changes of time and then its fresh ones.
+std::vector<const SeriesChange*> LastingAndFresh(const Analysis& analysis,
+                                                 const SeriesState& state);
+
 // The state, note and link of the mark that covers a change. An empty object if there is none.
 Json MarkJson(const SeriesChange& change);
-
-// A compilation's registers, spills or size. Negative if the point has none.
-int64_t CountOf(const Point& point, ChangeMetric metric);
 
 }  // namespace gridmark

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "results/report/internal/change_list.h"
 #include "support/json.h"
 #include "support/spelling.h"
 
@@ -29,11 +30,7 @@ absl::StatusOr<uint32_t> CodeOfBinary(const HistoryDb& db, const Series& series,
 // The changes of a run's time that go the explanation's way, the oldest first.
 std::vector<const SeriesChange*> ChangesLike(const CaseExplanation& explanation,
                                              const SeriesState& run, const Analysis& analysis) {
-  std::vector<const SeriesChange*> changes = run.changes;
-  for (const SeriesChange& change : analysis.fresh) {
-    if (change.series == run.series && change.metric == ChangeMetric::kTime)
-      changes.push_back(&change);
-  }
+  std::vector<const SeriesChange*> changes = LastingAndFresh(analysis, run);
   const bool is_worse = explanation.verdict != VerdictName(Verdict::kImproved);
   std::erase_if(changes, [&](const SeriesChange* one) { return one->is_worse() != is_worse; });
   return changes;

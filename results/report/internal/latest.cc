@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "results/history/baseline.h"
+#include "results/history/internal/findings.h"
 #include "results/outcome.h"
 
 namespace gridmark {
@@ -57,12 +58,11 @@ Cause CauseOfFreshStep(const History& history, const Point& before, const Point&
   const bool code_is_known = before.code != 0 && after.code != 0;
   const bool code_changed = code_is_known && before.code != after.code;
   if (before.driver != 0 && after.driver != 0 && before.driver != after.driver) {
-    const std::string driver = absl::StrCat("the driver went from ", history.drivers[before.driver],
-                                            " to ", history.drivers[after.driver]);
-    if (code_is_known && !code_changed) return {Cause::Kind::kEnvironment, "driver", driver};
-    return {.summary = (code_changed ? "the code changed, and " : "") + driver};
+    Cause driver = DriverCause(history, before, after);
+    if (code_is_known && !code_changed) return driver;
+    return {.summary = (code_changed ? "the code changed, and " : "") + driver.summary};
   }
-  if (code_changed) return {.kind = Cause::Kind::kCode, .summary = "the code changed"};
+  if (code_changed) return CodeCause();
   return {};
 }
 
