@@ -56,10 +56,8 @@ OutlierPool RecentOutliers(const History& history) {
          i-- > 0 && recent.points.size() < OutlierPool::kRecentValues;) {
       if (series.points[i].value > 0) recent.points.push_back(series.points[i]);
     }
-    if (std::ranges::all_of(recent.points, [](const Point& point) { return point.code == 0; }) &&
-        std::ranges::all_of(recent.points, [](const Point& point) { return point.driver == 0; })) {
-      continue;
-    }
+    const auto is_unknown = [](const Point& point) { return point.code == 0 && point.driver == 0; };
+    if (std::ranges::all_of(recent.points, is_unknown)) continue;
     std::ranges::reverse(recent.points);
     pool.Add(MakeTrack(recent, recent.points.back().setup, kDefaultMinStep));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "results/history/internal/modes.h"
 #include "results/statistics.h"
 
 namespace gridmark {
@@ -76,8 +77,7 @@ void AddDrifts(absl::Span<const double> logs, size_t begin, size_t end, double m
     blocks[i] = Median(logs.subspan(edge(i), edge(i + 1) - edge(i)));
   if (std::ranges::max(blocks) - std::ranges::min(blocks) < min_size) return;
 
-  std::vector<double> jumps;
-  for (size_t i = begin + 1; i < end; ++i) jumps.push_back(std::abs(logs[i] - logs[i - 1]));
+  const std::vector<double> jumps = JumpsOf(logs.subspan(begin, end - begin));
   // Three quarters of normal values lie within 1.15 deviations, a jump has twice the variance of a
   // value, and a median strays 1.25 times as far as a mean.
   const double of_one = Quantile(jumps, 0.75) / (1.15 * std::sqrt(2));

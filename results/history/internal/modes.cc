@@ -28,12 +28,6 @@ struct Gap {
   bool Explains(double jump) const { return std::abs(jump) < tolerance() || Matches(jump); }
 };
 
-std::vector<double> JumpsOf(const std::vector<double>& logs) {
-  std::vector<double> jumps(logs.size() - 1);
-  for (size_t i = 0; i < jumps.size(); ++i) jumps[i] = std::abs(logs[i + 1] - logs[i]);
-  return jumps;
-}
-
 // The size that most of the jumps above `threshold` have, if they have one.
 std::optional<Gap> CommonGap(const std::vector<double>& jumps, double threshold) {
   std::vector<double> large;
@@ -203,6 +197,12 @@ std::array<double, 2> LongestStays(const std::vector<Stay>& stays) {
 }
 
 }  // namespace
+
+std::vector<double> JumpsOf(absl::Span<const double> logs) {
+  std::vector<double> jumps(logs.size() - 1);
+  for (size_t i = 0; i < jumps.size(); ++i) jumps[i] = std::abs(logs[i + 1] - logs[i]);
+  return jumps;
+}
 
 std::optional<Modes> FoldModes(std::vector<double>& logs, const std::vector<CodeEvent>& events,
                                double min_gap) {

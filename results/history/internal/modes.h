@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "absl/types/span.h"
+
 namespace gridmark {
 
 // What is known of the code at a value, against the value before.
@@ -20,6 +22,9 @@ struct Modes {
   int switches = 0;
   bool is_current = false;  // It has switched lately.
 };
+
+// How far each value lies from the next. `logs` is not empty.
+std::vector<double> JumpsOf(absl::Span<const double> logs);
 
 // If the series of logarithms has two modes that are `min_gap` or more apart, moves the values of
 // the high one down to the low one. A step that moves both modes is then a plain step.

@@ -219,10 +219,8 @@ void RemoveRollouts(double min_size, Track& track) {
 double NoiseOf(absl::Span<const double> logs) {
   constexpr double kLeastNoise = 1e-4;
   if (logs.size() < 2) return kLeastNoise;
-  std::vector<double> jumps(logs.size() - 1);
-  for (size_t i = 0; i < jumps.size(); ++i) jumps[i] = std::abs(logs[i + 1] - logs[i]);
   // Two fifths of a normal distribution lie within 0.524 deviations.
-  return std::max(Quantile(jumps, 0.4) / (0.524 * std::numbers::sqrt2), kLeastNoise);
+  return std::max(Quantile(JumpsOf(logs), 0.4) / (0.524 * std::numbers::sqrt2), kLeastNoise);
 }
 
 double ErrorOfShift(double noise, size_t before, size_t after) {
