@@ -91,9 +91,7 @@ absl::Status PutOnBranch(absl::Span<const HistoryEntry> entries, const Placement
   for (const HistoryEntry& entry : entries) names.insert(entry.commit);
   if (names.contains(base)) return BadInput("the commit ", base, " cannot be its own merge base");
   for (store::StoredCommit& commit : lineage.commits) {
-    const auto is_its = [&](const std::string& name) {
-      return store::NameOneCommit(commit.name, name) || store::NameOneCommit(commit.hash, name);
-    };
+    const auto is_its = [&](const std::string& name) { return store::GoesBy(commit, name); };
     if (std::ranges::none_of(names, is_its)) continue;
     commit.off_main = !is_main;
     commit.branch = is_main ? "" : branch;
@@ -122,9 +120,8 @@ absl::StatusOr<store::StoredCommit> PlaceJudged(const std::string& name,
   std::vector<store::StoredCommit>& commits = lineage.commits;
   auto found = std::ranges::find(commits, name, &store::StoredCommit::name);
   if (found == commits.end()) {
-    found = std::ranges::find_if(commits, [&](const store::StoredCommit& commit) {
-      return store::NameOneCommit(commit.name, name) || store::NameOneCommit(commit.hash, name);
-    });
+    found = std::ranges::find_if(
+        commits, [&](const store::StoredCommit& commit) { return store::GoesBy(commit, name); });
   }
   const size_t index = found - commits.begin();
   if (found == commits.end()) commits.push_back({.name = name, .is_new = true});

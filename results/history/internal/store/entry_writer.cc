@@ -29,6 +29,20 @@ std::vector<std::vector<const HistoryEntry*>> Grouped(const std::vector<const Hi
   return groups;
 }
 
+// Replaces the samples by their median, and keeps their summary.
+void DropSamples(Record& record) {
+  if (const std::optional<TimeSummary> time = TimeOf(record);
+      time && record.samples_ns.size() > 1) {
+    record.time_ns = time;
+    record.samples_ns = {time->median};
+  }
+  if (record.baseline && record.baseline->samples_ns.size() > 1) {
+    BaselineResult& baseline = *record.baseline;
+    if (!baseline.time_ns) baseline.time_ns = Summarize(baseline.samples_ns);
+    baseline.samples_ns = {baseline.time_ns->median};
+  }
+}
+
 std::string WithoutSamples(const std::string& json) {
   Record record = ParseStoredRecord(0, json);
   DropSamples(record);
@@ -42,19 +56,6 @@ HistoryEntry StoredEntry(const Record& record, int64_t time) {
   if (!entry.ok()) throw std::runtime_error(std::string(entry.status().message()));
   entry->time = time;
   return *std::move(entry);
-}
-
-void DropSamples(Record& record) {
-  if (const std::optional<TimeSummary> time = TimeOf(record);
-      time && record.samples_ns.size() > 1) {
-    record.time_ns = time;
-    record.samples_ns = {time->median};
-  }
-  if (record.baseline && record.baseline->samples_ns.size() > 1) {
-    BaselineResult& baseline = *record.baseline;
-    if (!baseline.time_ns) baseline.time_ns = Summarize(baseline.samples_ns);
-    baseline.samples_ns = {baseline.time_ns->median};
-  }
 }
 
 EntryWriter::EntryWriter(const SQLite::Database& database)

@@ -13,9 +13,6 @@ namespace gridmark::store {
 // The entry of a record that has been stored, with the time that it got then.
 HistoryEntry StoredEntry(const Record& record, int64_t time);
 
-// Replaces the samples by their median, and keeps their summary.
-void DropSamples(Record& record);
-
 class EntryWriter {
  public:
   explicit EntryWriter(const SQLite::Database& database);

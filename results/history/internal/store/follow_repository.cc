@@ -428,10 +428,8 @@ absl::StatusOr<const StoredCommit*> FindStoredCommit(const Lineage& lineage,
   std::vector<std::string> names;
   const StoredCommit* found = nullptr;
   for (const StoredCommit& commit : lineage.commits) {
-    const bool matches = hash.empty()
-                             ? commit.name.starts_with(name) || NameOneCommit(commit.name, name) ||
-                                   NameOneCommit(commit.hash, name)
-                             : commit.hash == hash || NameOneCommit(commit.name, hash);
+    const bool matches = hash.empty() ? commit.name.starts_with(name) || GoesBy(commit, name)
+                                      : commit.hash == hash || NameOneCommit(commit.name, hash);
     if (!matches || name.empty()) continue;
     names.push_back(commit.name);
     found = &commit;

@@ -72,12 +72,12 @@ bool Git::IsAncestor(const std::string& ancestor, const std::string& commit) con
 absl::StatusOr<std::vector<GitRef>> Git::Branches() const {
   GM_ASSIGN_OR_RETURN(const std::string text,
                       Ask({"for-each-ref", "--sort=-committerdate",
-                           "--format=%(refname)%09%(objectname)%09%(symref)%09%(HEAD)",
-                           "refs/heads", "refs/remotes", "refs/pull", "refs/merge-requests"}));
+                           "--format=%(refname)%09%(objectname)%09%(symref)", "refs/heads",
+                           "refs/remotes", "refs/pull", "refs/merge-requests"}));
   std::vector<GitRef> refs;
   for (const absl::string_view line : LinesOf(text)) {
     const std::vector<std::string> fields = absl::StrSplit(line, '\t');
-    if (fields.size() == 4) refs.push_back({fields[0], fields[1], fields[2], fields[3] == "*"});
+    if (fields.size() == 3) refs.push_back({fields[0], fields[1], fields[2]});
   }
   return refs;
 }

@@ -23,7 +23,6 @@ struct GitRef {
   std::string name;  // "refs/heads/main"
   std::string hash;
   std::string target;  // The ref that a symbolic one stands for.
-  bool is_head = false;
 };
 
 // Of SHA-1. Those of SHA-256 are longer.

@@ -75,6 +75,11 @@ void WriteLineage(const SQLite::Database& database, const Lineage& lineage);
 // Whether the names are equal, or one is a whole hash and the other its start.
 bool NameOneCommit(const std::string& a, const std::string& b);
 
+// The same, for the commit's name or its hash.
+inline bool GoesBy(const StoredCommit& commit, const std::string& name) {
+  return NameOneCommit(commit.name, name) || NameOneCommit(commit.hash, name);
+}
+
 // Gives each commit whose name is a hash on the line that hash, and makes those on it main's.
 void MatchCommitsToLine(Lineage& lineage);
 
