@@ -65,7 +65,7 @@ struct KernelTime {
 GM_DECLARE_JSON(KernelTime);
 
 struct TimingDetails {
-  std::string method;  // "cupti", "events" or "host_clock".
+  std::string method;  // Such as "cupti", "events", "host_clock" or "trace".
   CacheState cache = CacheState::kCold;
   int repeat_count = 1;
   int warmup_samples = 0;

@@ -57,12 +57,11 @@ std::string Script(const FleetJob& job, size_t index, size_t count, const ShardS
                         "\" --against-output \"$out/", kBaseRecords, "\"");
   }
   const std::string resume =
-      has_bundle
-          ? absl::Substitute(
-                "[ ! -f resume/$0.jsonl ] || cp resume/$0.jsonl \"$$out/records.jsonl\"\n", index)
-          : absl::Substitute("[ ! -s left/$0 ] || set -- $$(cat left/$0)\n", index);
-  return absl::StrCat(ids, resume, enter, ShellCommand(command),
-                      " \"$@\" --resume -o \"$out/records.jsonl\"");
+      has_bundle ? absl::Substitute("[ ! -f resume/$0.jsonl ] || cp resume/$0.jsonl \"$$out/$1\"\n",
+                                    index, kNewRecords)
+                 : absl::Substitute("[ ! -s left/$0 ] || set -- $$(cat left/$0)\n", index);
+  return absl::StrCat(ids, resume, enter, ShellCommand(command), " \"$@\" --resume -o \"$out/",
+                      kNewRecords, "\"");
 }
 
 std::vector<Record> ReadOutput(const Fleet& fleet, int job, int attempt, const char* name) {

@@ -40,8 +40,8 @@ absl::Status PrepareResume(const Fleet& fleet, int job);
 std::string WrongCard(const Fleet& fleet, int job);
 
 // One record for each generation that reported, and exactly one for each run, or in a paired
-// launch one for each of its rounds. A run that no job
-// delivered is `crash` if its job failed, and `skipped` if that never ran or was cancelled.
+// launch one for each of its rounds. A run that no job delivered is `crash` if its job failed, and
+// `skipped` if that never ran or was cancelled.
 std::vector<Record> MergeShards(const Fleet& fleet);
 
 // Whether the launch has a base side, and that side's records.

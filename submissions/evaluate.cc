@@ -55,13 +55,12 @@ Json SystemJson(const Job& job, const std::vector<HostDevice>& gpus, const HostD
 
 absl::Status RunModes(const Job& job, const Sandbox& sandbox, int gpu_count, Json& runs) {
   const auto run = [&](const std::string& key, const std::string& mode,
-                       const std::vector<std::string>& cases, double timeout_s) {
+                       const std::vector<std::string>& cases, double timeout_s) -> absl::Status {
     Json entry = {{"start", Now()}, {"end", nullptr}};
     const HarnessRun harness{job, sandbox, mode, cases, timeout_s, gpu_count};
-    const absl::StatusOr<Json> parts =
-        job.lang == "model" ? RunModelHarness(harness) : RunTaskHarness(harness);
-    GM_RETURN_IF_ERROR(parts.status());
-    entry.update(*parts);
+    GM_ASSIGN_OR_RETURN(const Json parts,
+                        job.lang == "model" ? RunModelHarness(harness) : RunTaskHarness(harness));
+    entry.update(parts);
     entry["end"] = Now();
     runs[key] = entry;
     return absl::OkStatus();

@@ -35,6 +35,14 @@ std::map<std::string, std::string> ParseReport(const std::string& text) {
   return report;
 }
 
+// At most 16,384 characters in whole lines, the last of which counts those that were dropped.
+std::string CutOutput(const std::string& text) {
+  if (text.size() <= kMaxOutputCharacters) return text;
+  const size_t kept = text.rfind('\n', kMaxOutputCharacters - 64) + 1;
+  const auto dropped = std::count(text.begin() + kept, text.end() - 1, '\n') + 1;
+  return absl::StrCat(text.substr(0, kept), "[...] ", dropped, " lines omitted");
+}
+
 Json ProcessJson(const Words& command, const ProcessOutcome& outcome) {
   return {{"success", outcome.exit_code == 0},
           {"command", ShellCommand(command)},
@@ -207,13 +215,6 @@ class TaskHarness {
 };
 
 }  // namespace
-
-std::string CutOutput(const std::string& text) {
-  if (text.size() <= kMaxOutputCharacters) return text;
-  const size_t kept = text.rfind('\n', kMaxOutputCharacters - 64) + 1;
-  const auto dropped = std::count(text.begin() + kept, text.end() - 1, '\n') + 1;
-  return absl::StrCat(text.substr(0, kept), "[...] ", dropped, " lines omitted");
-}
 
 Json RunJson(const Words& command, const ProcessOutcome& outcome,
              const std::map<std::string, std::string>& result) {

@@ -24,7 +24,4 @@ absl::StatusOr<Json> RunModelHarness(const HarnessRun& run);
 Json RunJson(const std::vector<std::string>& command, const ProcessOutcome& outcome,
              const std::map<std::string, std::string>& result);
 
-// At most 16,384 characters in whole lines, the last of which counts those that were dropped.
-std::string CutOutput(const std::string& text);
-
 }  // namespace gridmark
