@@ -171,9 +171,9 @@ absl::Status CaseRunner::Allocate(Entrant& entrant) {
         absl::StrCat("it needs ", Gibibytes(needed), " with its reference, and the device has ",
                      Gibibytes(free), " free of ", Gibibytes(device_.hardware.memory_bytes)));
   }
-  entrant.loaded = std::make_unique<LoadedCase>(*driver_, *pool_, program,
-                                                *subject.folder / subject.generation->directory,
-                                                /*guarded=*/!settings_.in_process);
+  entrant.loaded =
+      std::make_unique<LoadedCase>(*driver_, *pool_, program, subject.GenerationFolder(),
+                                   /*guarded=*/!settings_.in_process);
   return absl::OkStatus();
 }
 
@@ -190,7 +190,7 @@ absl::StatusOr<CheckResult> CaseRunner::LoadReference(const CheckContext& contex
   const std::string reference = search_.subject.empty() ? "" : ReferenceOf(subject);
   if (std::exchange(kept_reference_, reference) == reference && kept_ != nullptr) {
     entrant.loaded = std::move(kept_);
-    entrant.loaded->SwitchTo(program, *subject.folder / subject.generation->directory);
+    entrant.loaded->SwitchTo(program, subject.GenerationFolder());
     GM_RETURN_IF_ERROR(entrant.loaded->RestoreRandomInputs());
     return CheckResult();
   }
@@ -261,10 +261,9 @@ absl::Status CaseRunner::CheckAgainst(Entrant& base, Entrant& next) {
 absl::Status CaseRunner::LoadProgram(Entrant& entrant) const {
   GM_ASSIGN_OR_RETURN(entrant.candidates.emplace_back(), entrant.loaded->LoadProgram());
   if (device_.backend == Backend::kCpu) return absl::OkStatus();
-  const BundleGeneration& generation = *entrant.subject.generation;
-  entrant.record.loaded_from =
-      LoadedFrom(generation.program->executable, *entrant.subject.folder / generation.directory,
-                 entrant.candidates[0].work);
+  const Case& subject = entrant.subject;
+  entrant.record.loaded_from = LoadedFrom(subject.generation->program->executable,
+                                          subject.GenerationFolder(), entrant.candidates[0].work);
   return absl::OkStatus();
 }
 

@@ -15,6 +15,9 @@ struct Rival;
 
 // Points into a Bundle.
 struct Case {
+  // Where its binaries and constants lie.
+  std::filesystem::path GenerationFolder() const { return *folder / generation->directory; }
+
   const std::filesystem::path* folder;
   const BundleRun* run;
   const BundleGeneration* generation;

@@ -62,13 +62,11 @@ void DescribeCheck(const CheckFigures& figures, Record& record) {
 }
 
 absl::StatusOr<CheckResult> CheckDispatches(const CheckContext& context, DispatchFigures& figures) {
-  const BundleGeneration& generation = *context.subject.generation;
-  for (const Program& dispatch : generation.program->dispatches) {
+  for (const Program& dispatch : context.subject.generation->program->dispatches) {
     const std::string name =
         "the dispatch " + dispatch.executable.launches.back().kernel + " alone";
     context.enter("checking " + name);
-    LoadedCase loaded(context.driver, context.pool, dispatch,
-                      *context.subject.folder / generation.directory,
+    LoadedCase loaded(context.driver, context.pool, dispatch, context.subject.GenerationFolder(),
                       /*guarded=*/!context.settings.in_process);
     GM_ASSIGN_OR_RETURN(CheckResult result,
                         loaded.RunReference(context.settings.seed, context.sample_seed));

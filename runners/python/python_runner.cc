@@ -26,7 +26,7 @@ std::filesystem::path FolderToRunIn(const Case& subject, const PythonProgram& pr
   };
   if (!program.origin.empty() && std::ranges::all_of(subject.generation->files, is_unchanged))
     return program.origin;
-  return absolute(*subject.folder / subject.generation->directory);
+  return absolute(subject.GenerationFolder());
 }
 
 absl::StatusOr<PythonEnvironment> EnvironmentOf(const PythonProgram& program) {

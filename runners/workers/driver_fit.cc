@@ -70,8 +70,7 @@ DriverFit FitOf(const Case& subject, const HostDevice& device) {
   if (device.driver_version == 0) return worst;
   const Program& program = *subject.generation->program;
   for (const Executable* executable : {&program.executable, &program.reference.executable}) {
-    for (const ModuleNeeds& module :
-         ModulesOf(*executable, *subject.folder / subject.generation->directory)) {
+    for (const ModuleNeeds& module : ModulesOf(*executable, subject.GenerationFolder())) {
       DriverFit fit = FitOfModule(module, device);
       // The reference is not timed, so it only has to load.
       const bool counts =
@@ -94,8 +93,8 @@ BundleSurvey SurveyBundle(const Bundle& bundle, const Host& host) {
     if (target == nullptr || target->backend == Backend::kCpu) continue;
     CodeNeeds most;
     for (const Case& subject : cases) {
-      for (const ModuleNeeds& module : ModulesOf(subject.generation->program->executable,
-                                                 bundle.folder / subject.generation->directory)) {
+      for (const ModuleNeeds& module :
+           ModulesOf(subject.generation->program->executable, subject.GenerationFolder())) {
         if (module.binary.driver_version > most.driver_version) most = module.binary;
       }
     }
