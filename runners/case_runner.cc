@@ -312,9 +312,7 @@ absl::Status CaseRunner::Count(Entrant& entrant) {
   Enter("reading counters");
   const Contender& contender = entrant.contenders[0];
   const auto prepare = [&] {
-    GM_RETURN_IF_ERROR(contender.restore());
-    return entrant.subject.run->execution.cache == CacheState::kCold ? driver_->FlushCache()
-                                                                     : absl::OkStatus();
+    return PrepareSample(*driver_, contender.restore, entrant.subject.run->execution.cache);
   };
   const absl::StatusOr<std::shared_ptr<CaseCounters>> counted =
       driver_->Count(prepare, contender.work);

@@ -81,10 +81,8 @@ void RestoreCuptiClock() {
 absl::StatusOr<Sample> TakeSample(const Request& request, CacheState cache, int repeat_count) {
   OpenDevice& open = Current();
   if (open.timer == nullptr) return absl::FailedPreconditionError("no device is open");
-  const auto prepare = [&] {
-    GM_RETURN_IF_ERROR(Call(request.reset));
-    return cache == CacheState::kCold ? open.driver->FlushCache() : absl::OkStatus();
-  };
+  const auto reset = [&] { return Call(request.reset); };
+  const auto prepare = [&] { return PrepareSample(*open.driver, reset, cache); };
   const Work work = {{"work", [&] { return Call(request.work); }}};
   GM_RETURN_IF_ERROR(open.timer->Time(prepare, Repeat(work, repeat_count)));
   GM_ASSIGN_OR_RETURN(const std::vector<Sample> samples, open.timer->Collect());

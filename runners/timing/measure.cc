@@ -183,12 +183,14 @@ class Session {
 
 }  // namespace
 
+absl::Status PrepareSample(Driver& driver, Timer::Prepare restore, CacheState cache) {
+  GM_RETURN_IF_ERROR(restore());
+  return cache == CacheState::kCold ? driver.FlushCache() : absl::OkStatus();
+}
+
 absl::Status TimeOnce(Driver& driver, const Contender& contender, const Work& work,
                       CacheState cache) {
-  const auto prepare = [&] {
-    GM_RETURN_IF_ERROR(contender.restore());
-    return cache == CacheState::kCold ? driver.FlushCache() : absl::OkStatus();
-  };
+  const auto prepare = [&] { return PrepareSample(driver, contender.restore, cache); };
   return driver.GetTimer().Time(prepare, work);
 }
 

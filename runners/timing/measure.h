@@ -41,6 +41,9 @@ struct Measurement {
   std::optional<Conditions> conditions;
 };
 
+// Enqueues what precedes a sample: `restore`, and then for a cold one the flush.
+absl::Status PrepareSample(Driver& driver, Timer::Prepare restore, CacheState cache);
+
 // Gives the driver's timer one sample of `work`, which is the contender's own or a fused form of
 // it.
 absl::Status TimeOnce(Driver& driver, const Contender& contender, const Work& work,
