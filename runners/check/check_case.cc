@@ -20,14 +20,14 @@ absl::Status Save(const CheckContext& context, const std::map<int, DeviceAddress
   }
   const std::filesystem::path folder = context.settings.save_outputs;
   const BundleRun& run = *context.subject.run;
-  return WriteNpz(
-      folder / absl::StrCat(FileStemOf(run.name, run.id), suffix), std::ssize(saved),
-      [&](int i) -> absl::StatusOr<NumpyArray> {
-        const auto [index, address] = saved[i];
-        std::string bytes(buffers[index].ByteSize(), '\0');
-        GM_RETURN_IF_ERROR(context.driver.Download(bytes.data(), address, std::ssize(bytes)));
-        return ToNumpy(buffers[index], std::move(bytes));
-      });
+  return WriteNpz(folder / absl::StrCat(FileStemOf(run.name, run.id), suffix), std::ssize(saved),
+                  [&](int i) -> absl::StatusOr<NumpyArray> {
+                    const auto [index, address] = saved[i];
+                    GM_ASSIGN_OR_RETURN(
+                        std::string bytes,
+                        DownloadBytes(context.driver, address, buffers[index].ByteSize()));
+                    return ToNumpy(buffers[index], std::move(bytes));
+                  });
 }
 
 absl::Status SaveIfAsked(const CheckContext& context, const LoadedCase& loaded,

@@ -249,8 +249,8 @@ absl::Status LoadedCase::Reseed(uint64_t seed) {
 absl::StatusOr<std::string> LoadedCase::HashInputs() {
   std::string hashes;
   for (const auto& [index, address] : inputs_) {
-    std::string bytes(program_->executable.buffers[index].ByteSize(), '\0');
-    GM_RETURN_IF_ERROR(driver_.Download(bytes.data(), address, std::ssize(bytes)));
+    const int64_t size = program_->executable.buffers[index].ByteSize();
+    GM_ASSIGN_OR_RETURN(const std::string bytes, DownloadBytes(driver_, address, size));
     hashes += Sha256Hex(bytes);
   }
   return hashes;

@@ -13,4 +13,10 @@ Work Repeat(const Work& work, int count) {
   return repeated;
 }
 
+absl::StatusOr<std::string> DownloadBytes(Driver& driver, DeviceAddress from, int64_t bytes) {
+  std::string copy(bytes, '\0');
+  GM_RETURN_IF_ERROR(driver.Download(copy.data(), from, bytes));
+  return copy;
+}
+
 }  // namespace gridmark

@@ -155,6 +155,9 @@ class Driver {
   virtual void SetProfiled(bool /*profiled*/) {}
 };
 
+// A copy of the device's memory. It waits.
+absl::StatusOr<std::string> DownloadBytes(Driver& driver, DeviceAddress from, int64_t bytes);
+
 struct DriverOptions {
   // Use CUPTI where it works. It cannot share a process with a debugger or a profiler.
   bool cupti = true;

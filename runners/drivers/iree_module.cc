@@ -146,9 +146,8 @@ class LoadedModule {
   std::string FileOf(int buffer) const { return scratch_.path() / absl::StrCat(buffer, ".bin"); }
 
   absl::StatusOr<std::string> BytesOf(const IreeValue& value) const {
-    std::string bytes(executable_.buffers[*value.buffer].ByteSize(), '\0');
-    GM_RETURN_IF_ERROR(driver_.Download(bytes.data(), buffers_[*value.buffer], std::ssize(bytes)));
-    return bytes;
+    return DownloadBytes(driver_, buffers_[*value.buffer],
+                         executable_.buffers[*value.buffer].ByteSize());
   }
 
   absl::StatusOr<std::string> Spelled(const IreeValue& argument) const {
