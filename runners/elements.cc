@@ -53,25 +53,17 @@ double Fp8ToDouble(uint8_t bits) {
   return 256.0 * HalfToFloat((bits & 0x80) << 8 | (bits & 0x7F) << 7);
 }
 
-// Saturates.
-uint8_t DoubleToFp8(double value) {
-  if (std::isnan(value)) return 0x7F;
-  const double magnitude = std::min(std::abs(value), 448.0);
-  const int exponent = std::max(std::ilogb(magnitude), -6);
-  const auto steps = static_cast<int>(std::nearbyint(std::scalbn(magnitude, 3 - exponent)));
-  return (std::signbit(value) ? 0x80 : 0) | ((exponent + 6) * 8 + steps);
-}
-
 // The upper byte of an f16.
 float Fp8E5M2ToFloat(uint8_t bits) { return HalfToFloat(bits << 8); }
 
-// Saturates.
-uint8_t DoubleToFp8E5M2(double value) {
+// Saturates at `kLargest`. `kLeastExponent` is that of the least normal number.
+template <int kMantissa, int kLeastExponent, int kLargest>
+uint8_t DoubleToFp8(double value) {
   if (std::isnan(value)) return 0x7F;
-  const double magnitude = std::min(std::abs(value), 57344.0);
-  const int exponent = std::max(std::ilogb(magnitude), -14);
-  const auto steps = static_cast<int>(std::nearbyint(std::scalbn(magnitude, 2 - exponent)));
-  return (std::signbit(value) ? 0x80 : 0) | ((exponent + 14) * 4 + steps);
+  const double magnitude = std::min<double>(std::abs(value), kLargest);
+  const int exponent = std::max(std::ilogb(magnitude), kLeastExponent);
+  const auto steps = static_cast<int>(std::nearbyint(std::scalbn(magnitude, kMantissa - exponent)));
+  return (std::signbit(value) ? 0x80 : 0) | (((exponent - kLeastExponent) << kMantissa) + steps);
 }
 
 template <typename T>
@@ -117,8 +109,8 @@ constexpr std::array<Codec, 11> kCodecs = {{
     {Load<int16_t>, Store<Saturate<int16_t>>},
     {Load<int32_t>, Store<Saturate<int32_t>>},
     {Load<int64_t>, Store<Saturate<int64_t>>},
-    {Load<uint8_t, Fp8ToDouble>, Store<DoubleToFp8>},
-    {Load<uint8_t, Fp8E5M2ToFloat>, Store<DoubleToFp8E5M2>},
+    {Load<uint8_t, Fp8ToDouble>, Store<DoubleToFp8<3, -6, 448>>},
+    {Load<uint8_t, Fp8E5M2ToFloat>, Store<DoubleToFp8<2, -14, 57344>>},
 }};
 
 }  // namespace
