@@ -35,9 +35,7 @@ absl::StatusOr<std::unique_ptr<BaselineLibrary>> Cublas::Open(Driver& driver) {
   GpuHandle stream = driver.Stream();
   GM_ASSIGN_OR_RETURN(SharedLibrary library,
                       OpenToolkitLibrary("GRIDMARK_CUBLAS_LIBRARY", "libcublas", driver_version));
-  if (auto* get_text = library.Find<const char*(int)>("cublasGetStatusString")) {
-    library.SetErrorText(get_text);
-  }
+  library.SetErrorTextFrom("cublasGetStatusString");
   std::unique_ptr<Cublas> cublas(new Cublas(driver));
   ApiCall<GpuHandle*> create;
   ApiCall<GpuHandle, int*> get_version;

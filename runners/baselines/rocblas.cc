@@ -28,9 +28,7 @@ absl::StatusOr<std::unique_ptr<BaselineLibrary>> Rocblas::Open(Driver& driver) {
   GM_ASSIGN_OR_RETURN(SharedLibrary library,
                       OpenRocmLibrary("GRIDMARK_ROCBLAS_LIBRARY",
                                       {"librocblas.so.5", "librocblas.so.4", "librocblas.so"}));
-  if (auto* get_text = library.Find<const char*(int)>("rocblas_status_to_string")) {
-    library.SetErrorText(get_text);
-  }
+  library.SetErrorTextFrom("rocblas_status_to_string");
   std::unique_ptr<Rocblas> rocblas(new Rocblas);
   ApiCall<GpuHandle*> create;
   ApiCall<GpuHandle, GpuHandle> set_stream;

@@ -66,6 +66,11 @@ class SharedLibrary {
   // Applies to the calls that are bound after it. The default prints the number.
   void SetErrorText(DescribeError describe) { describe_ = std::move(describe); }
 
+  // The same with the library's own function of that name, if it has one.
+  void SetErrorTextFrom(const char* name) {
+    if (auto* get_text = Find<const char*(int)>(name)) SetErrorText(get_text);
+  }
+
   template <typename... Args>
   void Bind(ApiCall<Args...>& call, const char* name) {
     call = {Find<int(Args...)>(name), name, describe_};

@@ -12,9 +12,7 @@ absl::StatusOr<HipApi> Open() {
       SharedLibrary library,
       OpenRocmLibrary("GRIDMARK_HIP_LIBRARY", {"libamdhip64.so.7", "libamdhip64.so.6",
                                                "libamdhip64.so.5", "libamdhip64.so"}));
-  if (auto* get_name = library.Find<const char*(int)>("hipGetErrorName")) {
-    library.SetErrorText(get_name);
-  }
+  library.SetErrorTextFrom("hipGetErrorName");
   HipApi api;
   GM_BIND(library, api.init, hipInit, "");
   GM_BIND(library, api.device_count, hipGetDeviceCount, "");
