@@ -1,8 +1,10 @@
 #include "support/python_environment.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "absl/strings/match.h"
+#include "support/file.h"
 #include "support/tools.h"
 
 namespace gridmark {
@@ -27,14 +29,10 @@ fs::path InterpreterIn(const fs::path& folder) {
 }
 
 bool HoldsPackages(const fs::path& folder) {
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error)) {
-    const fs::path& entry = it->path();
-    if (entry.extension() == ".dist-info" || entry.extension() == ".py" ||
-        IsThere(entry / "__init__.py"))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(PathsIn(folder), [](const fs::path& entry) {
+    return entry.extension() == ".dist-info" || entry.extension() == ".py" ||
+           IsThere(entry / "__init__.py");
+  });
 }
 
 absl::StatusOr<PythonEnvironment> PythonInPath() {

@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "support/build_paths.h"
+#include "support/file.h"
 #include "support/resources.h"
 #include "support/units.h"
 
@@ -68,9 +69,9 @@ fs::path BehindPythonLauncher(const fs::path& tool, const std::string& package_f
   if (std::ifstream file(tool); file.get() != '#') return tool;
   std::error_code error;
   const fs::path libraries = fs::canonical(tool, error).parent_path().parent_path() / "lib";
-  for (fs::directory_iterator it(libraries, error); !error && it != end(it); it.increment(error)) {
+  for (const fs::path& python : PathsIn(libraries)) {
     for (const char* packages : {"site-packages", "dist-packages"}) {
-      fs::path program = it->path() / packages / package_folder / tool.filename();
+      fs::path program = python / packages / package_folder / tool.filename();
       if (IsProgram(program)) return program;
     }
   }

@@ -1,7 +1,6 @@
 #include "runners/capture/capture.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +12,7 @@
 #include "support/interrupt.h"
 #include "support/json.h"
 #include "support/pass_through.h"
+#include "support/python_environment.h"
 
 namespace gridmark {
 namespace {
@@ -58,13 +58,11 @@ absl::StatusOr<ProcessEnd> RunHooked(const CaptureSettings& settings, const fs::
     GM_RETURN_IF_ERROR(CreateDirectories(work / folder));
   for (const EmbeddedFile& file : CaptureHookFiles())
     GM_RETURN_IF_ERROR(WriteFileAtomically(work / "hook" / file.path, file.content));
-  std::string search_path = work / "hook";
-  if (const char* own = std::getenv("PYTHONPATH"); own != nullptr && *own != '\0')
-    absl::StrAppend(&search_path, ":", own);
   ProcessSpec spec = PassingThrough(settings.command);
-  spec.environment.insert(spec.environment.end(),
-                          {"PYTHONPATH=" + search_path, "GRIDMARK_CAPTURE=" + work.string(),
-                           absl::StrCat("GRIDMARK_CAPTURE_VARIANTS=", settings.variants)});
+  spec.environment.insert(
+      spec.environment.end(),
+      {InFrontOf("PYTHONPATH", work / "hook"), "GRIDMARK_CAPTURE=" + work.string(),
+       absl::StrCat("GRIDMARK_CAPTURE_VARIANTS=", settings.variants)});
   return settings.output_aside ? RunWithOutputAside(spec) : RunToEnd(spec);
 }
 

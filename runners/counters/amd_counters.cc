@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "absl/strings/match.h"
+
 namespace gridmark {
 namespace {
 
@@ -25,7 +27,7 @@ unsigned AmdFamilyOf(absl::string_view target) {
       {"gfx908", kCdna1},     {"gfx90a", kCdna2},    {"gfx94", kCdna3}, {"gfx95", kCdna4},
       {"gfx103", kRdna2And3}, {"gfx11", kRdna2And3}, {"gfx120", kRdna4}};
   for (const auto& [prefix, family] : kPrefixes) {
-    if (target.substr(0, std::string_view(prefix).size()) == prefix) return family;
+    if (absl::StartsWith(target, prefix)) return family;
   }
   return 0;
 }

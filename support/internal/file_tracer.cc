@@ -25,6 +25,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "support/file.h"
 
 namespace gridmark {
 
@@ -319,9 +320,7 @@ void FileTracer::OnExecute(std::string path) {
 void FileTracer::OnList(const std::string& folder) {
   if (IsIgnored(folder) || own_.contains(folder) || trace_.listings.contains(folder)) return;
   std::set<std::string>& names = trace_.listings[folder];
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error))
-    names.insert(it->path().filename());
+  for (const fs::path& path : PathsIn(folder)) names.insert(path.filename());
 }
 
 void FileTracer::OnConnect(pid_t thread, uint64_t address, uint64_t size) {
