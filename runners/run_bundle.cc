@@ -154,16 +154,4 @@ absl::Status RunBundle(const Bundle& bundle, const RunSettings& settings, const 
   return BundleRunner(bundle, settings, events, prior).Run(bundle);
 }
 
-absl::StatusOr<std::vector<Record>> RunBundleFolder(const std::filesystem::path& folder,
-                                                    const RunSettings& settings) {
-  GM_ASSIGN_OR_RETURN(const Bundle bundle, ReadBundle(folder));
-  std::vector<Record> records;
-  const auto keep = [&](const Record& record, bool) {
-    if (record.kind == RecordKind::kRun) records.push_back(record);
-    return absl::OkStatus();
-  };
-  GM_RETURN_IF_ERROR(RunBundle(bundle, settings, {keep}));
-  return records;
-}
-
 }  // namespace gridmark

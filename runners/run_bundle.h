@@ -37,8 +37,4 @@ struct RunEvents {
 absl::Status RunBundle(const Bundle& bundle, const RunSettings& settings, const RunEvents& events,
                        const PriorWork& prior = {});
 
-// Reads the bundle in `folder`, runs it, and returns the records of kind `run`.
-absl::StatusOr<std::vector<Record>> RunBundleFolder(const std::filesystem::path& folder,
-                                                    const RunSettings& settings = {});
-
 }  // namespace gridmark

@@ -118,6 +118,18 @@ std::vector<Record> TestBundle::Run(const RunSettings& settings) const {
   return records.value_or(std::vector<Record>(cases_.size()));
 }
 
+absl::StatusOr<std::vector<Record>> RunBundleFolder(const std::filesystem::path& folder,
+                                                    const RunSettings& settings) {
+  GM_ASSIGN_OR_RETURN(const Bundle bundle, ReadBundle(folder));
+  std::vector<Record> records;
+  const auto keep = [&](const Record& record, bool) {
+    if (record.kind == RecordKind::kRun) records.push_back(record);
+    return absl::OkStatus();
+  };
+  GM_RETURN_IF_ERROR(RunBundle(bundle, settings, {keep}));
+  return records;
+}
+
 std::vector<std::string> Outcomes(const std::vector<Record>& records) {
   std::vector<std::string> outcomes;
   for (const Record& record : records) {

@@ -78,6 +78,10 @@ class TestBundle {
   std::list<TestCase> cases_;
 };
 
+// Reads the bundle in `folder`, runs it, and returns the records of kind `run`.
+absl::StatusOr<std::vector<Record>> RunBundleFolder(const std::filesystem::path& folder,
+                                                    const RunSettings& settings = {});
+
 // "name: status" of each run record.
 std::vector<std::string> Outcomes(const std::vector<Record>& records);
 
