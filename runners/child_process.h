@@ -50,7 +50,7 @@ class ChildProcess {
 
   LineChannel& channel() { return channel_; }
 
-  // Kills it, waits until its devices are released, and says how it ended: "was killed by SIGSEGV".
+  // Kills it, waits until its devices are released, and says how it ended: "exited with code 3".
   std::string Stop();
 
  private:

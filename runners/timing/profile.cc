@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "definitions/compile_target.h"
 #include "runners/bundle/case.h"

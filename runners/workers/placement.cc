@@ -62,7 +62,7 @@ absl::StatusOr<std::vector<size_t>> DevicesFor(
       const DriverFit fit = FitOf(subject, host.devices[i]);
       if (fit.kind == DriverFit::Kind::kCannotLoad) {
         status = absl::FailedPreconditionError("the driver cannot load its code: " + fit.why);
-      } else if (!fit.why.empty() && on_note && (spread || fitting.empty())) {
+      } else if (!fit.why.empty() && (spread || fitting.empty())) {
         on_note(fit.why);
       }
     }

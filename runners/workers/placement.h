@@ -20,6 +20,6 @@ absl::StatusOr<Host> HostFor(const std::vector<Case>& cases, const RunSettings& 
 // binary.
 absl::StatusOr<std::vector<size_t>> DevicesFor(
     const Case& subject, const Host& host, const RunSettings& settings,
-    const std::function<void(absl::string_view)>& on_note = {});
+    const std::function<void(absl::string_view)>& on_note);
 
 }  // namespace gridmark

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 
 #if defined(__x86_64__)
