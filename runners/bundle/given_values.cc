@@ -51,13 +51,13 @@ struct Side {
 // A buffer whose elements are stored as the array's are.
 std::optional<Buffer> StorageOf(const NumpyArray& array, const Buffer& wanted) {
   using enum ElementType;
-  // ml_dtypes' types are saved as plain bytes, or fp8 as a float of one byte.
-  if (array.kind == 'V' || (array.kind == 'f' && array.width == 1)) {
+  // ml_dtypes' types are saved as plain bytes, but E5M2 as the float of one byte.
+  if (array.kind == 'V') {
     const bool fits =
         (wanted.type == kBF16 || wanted.type == kFp8) && ByteWidth(wanted.type) == array.width;
     return fits ? std::optional(wanted) : std::nullopt;
   }
-  const std::vector<ElementType> types = array.kind == 'f'   ? std::vector{kF16, kF32, kF64}
+  const std::vector<ElementType> types = array.kind == 'f' ? std::vector{kFp8E5M2, kF16, kF32, kF64}
                                          : array.kind == 'b' ? std::vector{kI1}
                                                              : std::vector{kI8, kI16, kI32, kI64};
   const auto type = std::ranges::find(types, array.width, ByteWidth);

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
@@ -194,6 +195,15 @@ def test_saved_outputs_are_those_of_the_saved_inputs():
     assert (outputs["y"] == -inputs["x"]).all() and (outputs["v"] == ~inputs["u"]).all()
     assert outputs["b"].dtype == bool and (outputs["b"] == (inputs["u"] < 128)).all()
     assert check(path, "--seed", 9, "--inputs", given, "--expect", expected)["check"]["expected"]
+
+
+def test_an_array_of_e5m2_is_read_by_its_values():
+    path = model("(float[4] x) => (float[4] y)", "y = Neg(x)")
+    values = np.array([0.5, -1.5, 3, 1024], "float32")
+    np.save("x.npy", values.astype(ml_dtypes.float8_e5m2))
+    np.save("y.npy", -values)
+    record = check(path, "--inputs", "x.npy", "--expect", "y.npy")
+    assert record["verified"] and record["check"]["expected"]
 
 
 def test_files_that_do_not_fit_are_refused_with_the_cause(layer):
