@@ -15,6 +15,7 @@
 #include "definitions/identity.h"
 #include "suites/expansion.h"
 #include "suites/file_suite.h"
+#include "suites/generate/write_suite.h"
 #include "suites/selection.h"
 #include "support/file.h"
 #include "support/resources.h"
@@ -38,11 +39,6 @@ std::string PathFromPreset(const PresetFile& file, const fs::path& path) {
   return error || folder.empty() ? whole : (folder / whole.filename()).lexically_normal();
 }
 
-std::string PresetKey(const std::string& key) {
-  const auto is_bare = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
-  return !key.empty() && std::ranges::all_of(key, is_bare) ? key : TomlString(key);
-}
-
 // A value of the table that stands for a file on the command line.
 std::string PresetValue(const PresetFile& file, const Node& node, bool is_path) {
   if (node.kind == Node::Kind::kString && is_path) {
@@ -56,7 +52,7 @@ std::string PresetValue(const PresetFile& file, const Node& node, bool is_path) 
   std::vector<std::string> items;
   items.reserve(node.children.size());
   for (const Node& child : node.children) {
-    items.push_back((is_table ? PresetKey(child.key) + " = " : "") +
+    items.push_back((is_table ? TomlKey(child.key) + " = " : "") +
                     PresetValue(file, child, is_path && !is_table));
   }
   return absl::StrCat(is_table ? "{ " : "[", absl::StrJoin(items, ", "), is_table ? " }" : "]");
@@ -75,9 +71,9 @@ std::string SourceOfCases(const PresetFile& file, const Suite& suite) {
                                                "python", "problem", "parameters"};
   std::string text;
   for (const auto& [name, family] : suite.models) {
-    absl::StrAppend(&text, "\n[models.", PresetKey(name), "]\n");
+    absl::StrAppend(&text, "\n[models.", TomlKey(name), "]\n");
     for (const Node& entry : family.table.children) {
-      absl::StrAppend(&text, PresetKey(entry.key), " = ",
+      absl::StrAppend(&text, TomlKey(entry.key), " = ",
                       PresetValue(file, entry, keys_of_paths.contains(entry.key)), "\n");
     }
   }
@@ -98,7 +94,7 @@ std::string PlacementTables(const Suite& suite, const std::vector<const RunConfi
   std::string text =
       absl::StrCat("\n[compile.default]\ntargets = [", absl::StrJoin(targets, ", "), "]\n");
   for (const std::string& chip : chips)
-    absl::StrAppend(&text, "\n[devices.", PresetKey(chip), "]\ntarget = ", TomlString(chip), "\n");
+    absl::StrAppend(&text, "\n[devices.", TomlKey(chip), "]\ntarget = ", TomlString(chip), "\n");
   return text;
 }
 

@@ -22,11 +22,6 @@ namespace {
 constexpr absl::string_view kGeneratedMark = "# Written by `gridmark generate`";
 constexpr size_t kCaseHashDigits = 8;
 
-std::string TomlKey(const std::string& key) {
-  const auto is_bare = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
-  return !key.empty() && std::ranges::all_of(key, is_bare) ? key : TomlString(key);
-}
-
 // TOML allows no control character in a comment, and only UTF-8.
 std::string TomlComment(absl::string_view text) {
   std::string line = Json::parse(DumpJson(Json(std::string(text)))).get<std::string>();
@@ -105,6 +100,11 @@ std::string FileTable(const std::filesystem::path& suite, const GeneratedCase& o
 }
 
 }  // namespace
+
+std::string TomlKey(const std::string& key) {
+  const auto is_bare = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
+  return !key.empty() && std::ranges::all_of(key, is_bare) ? key : TomlString(key);
+}
 
 std::vector<GeneratedCase> MergeEqualCases(std::vector<GeneratedCase> cases) {
   std::vector<GeneratedCase> merged;

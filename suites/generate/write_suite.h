@@ -23,6 +23,9 @@ struct GeneratedCase {
   std::string comment = {};  // Written beside it.
 };
 
+// `key` as TOML spells it, with quotes only if it needs them.
+std::string TomlKey(const std::string& key);
+
 // Equal cases become the first of them, with the sum of their weights.
 std::vector<GeneratedCase> MergeEqualCases(std::vector<GeneratedCase> cases);
 
