@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "suites/internal/operation.h"
+#include "suites/internal/generate/sweep_space.h"
 #include "support/document.h"
 #include "support/file.h"
 #include "support/hash.h"
@@ -38,17 +38,13 @@ std::string WeightEntry(const CaseWeights& weights) {
 
 // The stored form of a shape has the suite's keys. Values that are the default are left out.
 std::vector<std::string> ShapeEntries(const std::string& op, const Json& values) {
-  const internal::Operation& operation =
-      *std::ranges::find(internal::Operations(), op, &internal::Operation::name);
   std::vector<std::string> entries;
   for (const auto& [key, value] : values.items()) {
-    const internal::Field* field =
-        &*std::ranges::find(operation.fields, key, &internal::Field::key);
+    const internal::Field* field = &internal::SweptField(op, key);
     if (!field->follows.empty() && values.contains(field->follows)) {
       if (values[field->follows] == value) continue;
     } else if (value.is_number() || value.is_boolean()) {
-      if (!field->follows.empty())
-        field = &*std::ranges::find(operation.fields, field->follows, &internal::Field::key);
+      if (!field->follows.empty()) field = &internal::SweptField(op, field->follows);
       if ((value.is_boolean() ? int64_t{value.get<bool>()} : value.get<int64_t>()) ==
           field->fallback)
         continue;
