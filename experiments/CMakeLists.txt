@@ -28,8 +28,7 @@ gridmark_library(sweep
     sweep/shape_search.cc
     sweep/shrink_findings.cc
     sweep/tried_shapes.cc
-  DEPS gridmark_contest gridmark_suites
-  PRIVATE_DEPS "${GRIDMARK_RE2}")
+  DEPS gridmark_contest gridmark_suites)
 target_compile_options(gridmark_sweep PRIVATE -O1)
 
 if(GRIDMARK_RUNNER_ONLY)

@@ -6,6 +6,7 @@
 
 #include "codegen/bundle/compile_jobs.h"
 #include "codegen/split_model.h"
+#include "suites/generate/sweep.h"
 #include "support/file.h"
 #include "support/json.h"
 #include "support/progress.h"
@@ -33,22 +34,10 @@ Json PartsJson(const ModelParts& parts) {
   return Json::array({list, parts.left_out});
 }
 
-template <typename... Shapes>
-ModelSource ShapeOfJson(const Json& json) {
-  ModelSource source;
-  const auto take = [&]<typename Shape>(Shape) {
-    if (json.contains(Shape::kOp)) source = json[Shape::kOp].template get<Shape>();
-  };
-  (take(Shapes()), ...);
-  return source;
-}
-
 ModelParts PartsOfJson(const Json& json) {
   ModelParts parts{.left_out = json[1]};
   for (const Json& part : json[0]) {
-    parts.parts.push_back(
-        {ShapeOfJson<MatmulShape, ConvShape, AttentionShape, SoftmaxShape, LayerNormShape>(part[0]),
-         part[1], part[2], part[3], part[4]});
+    parts.parts.push_back({ShapeOfJson(part[0]), part[1], part[2], part[3], part[4]});
   }
   return parts;
 }

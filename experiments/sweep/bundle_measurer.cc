@@ -1,11 +1,8 @@
 #include "experiments/sweep/bundle_measurer.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/numbers.h"
 #include "runners/bundle/case.h"
 #include "runners/interleave.h"
 #include "support/hash.h"
@@ -91,40 +88,12 @@ class DeviceMeasurer final : public ShapeMeasurer {
   std::set<std::string> notes_;
 };
 
-template <typename Shape>
-void ReadOperation(const Json& operation, ModelSource& source) {
-  if (!operation.contains(Shape::kOp)) return;
-  if (const absl::StatusOr<Shape> shape = FromJson<Shape>(operation[Shape::kOp]); shape.ok())
-    source = *shape;
-}
-
-// A program describes only the matmuls that a library can do, but a generated name has all of one.
-ModelSource MatmulOfName(const std::string& name) {
-  static const RE2 label(
-      R"(_(?:(\d+)x)?(\d+)x(\d+)x(\d+)_(b?f\d+|i8|fp8)(?:_(b?f\d+))?(?:_([nt])([nt]))?(_bias_gelu)? )");
-  MatmulShape shape;
-  std::string batch, dtype, out_dtype, a, b, bias_gelu;
-  if (!RE2::PartialMatch(name, label, &batch, &shape.m, &shape.n, &shape.k, &dtype, &out_dtype, &a,
-                         &b, &bias_gelu) ||
-      (!batch.empty() && !absl::SimpleAtoi(batch, &shape.batch)))
-    return {};
-  if (out_dtype.empty()) out_dtype = dtype == "i8" ? "i32" : (dtype == "fp8" ? "f16" : dtype);
-  if (!ParseElementType(dtype) || !ParseElementType(out_dtype)) return {};
-  shape.dtype = *ParseElementType(dtype);
-  shape.out_dtype = *ParseElementType(out_dtype);
-  shape.transpose_a = a == "t";
-  shape.transpose_b = b == "t";
-  shape.bias_gelu = !bias_gelu.empty();
-  return shape;
-}
-
 std::optional<SweptShape> ShapeOfGeneration(const BundleGeneration& generation) {
-  ModelSource source = MatmulOfName(generation.name);
-  const Json operation = ParseJson(generation.program->operation).value_or(Json());
-  ReadOperation<ConvShape>(operation, source);
-  ReadOperation<AttentionShape>(operation, source);
-  ReadOperation<SoftmaxShape>(operation, source);
-  ReadOperation<LayerNormShape>(operation, source);
+  ModelSource source = ShapeOfJson(ParseJson(generation.program->operation).value_or(Json()));
+  // A program describes only the matmuls that a library can do, but a generated name has all of
+  // one.
+  if (std::holds_alternative<std::monostate>(source) || std::holds_alternative<MatmulShape>(source))
+    source = MatmulOfName(generation.name);
   return DescribeShape(source);
 }
 

@@ -1,8 +1,11 @@
 #include "suites/generate/sweep.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/numbers.h"
 #include "definitions/shape_work.h"
 #include "suites/internal/generate/sweep_space.h"
 #include "support/json.h"
@@ -44,6 +47,13 @@ absl::StatusOr<SweptShape> ShapeOfValues(const std::string& op,
   shape.flops = work.flops;
   shape.bytes = work.bytes;
   return shape;
+}
+
+template <typename Shape>
+void ReadShapeIfGiven(const Json& json, ModelSource& source) {
+  if (!json.contains(Shape::kOp)) return;
+  if (const absl::StatusOr<Shape> shape = FromJson<Shape>(json[Shape::kOp]); shape.ok())
+    source = *shape;
 }
 
 }  // namespace
@@ -95,6 +105,34 @@ struct Sweep::Spaces {
   double max_bytes = 0;
   int64_t multiprocessors = 0;
 };
+
+ModelSource ShapeOfJson(const Json& json) {
+  ModelSource source;
+  ReadShapeIfGiven<MatmulShape>(json, source);
+  ReadShapeIfGiven<ConvShape>(json, source);
+  ReadShapeIfGiven<AttentionShape>(json, source);
+  ReadShapeIfGiven<SoftmaxShape>(json, source);
+  ReadShapeIfGiven<LayerNormShape>(json, source);
+  return source;
+}
+
+ModelSource MatmulOfName(const std::string& name) {
+  static const RE2 label(
+      R"(_(?:(\d+)x)?(\d+)x(\d+)x(\d+)_(b?f\d+|i8|fp8)(?:_(b?f\d+))?(?:_([nt])([nt]))?(_bias_gelu)? )");
+  MatmulShape shape;
+  std::string batch, dtype, out_dtype, a, b, bias_gelu;
+  if (!RE2::PartialMatch(name, label, &batch, &shape.m, &shape.n, &shape.k, &dtype, &out_dtype, &a,
+                         &b, &bias_gelu) ||
+      (!batch.empty() && !absl::SimpleAtoi(batch, &shape.batch)))
+    return {};
+  if (!ParseElementType(dtype) || (!out_dtype.empty() && !ParseElementType(out_dtype))) return {};
+  shape.dtype = *ParseElementType(dtype);
+  shape.out_dtype = ParseElementType(out_dtype).value_or(internal::DefaultOutDtype(shape.dtype));
+  shape.transpose_a = a == "t";
+  shape.transpose_b = b == "t";
+  shape.bias_gelu = !bias_gelu.empty();
+  return shape;
+}
 
 std::optional<SweptShape> DescribeShape(const ModelSource& source) {
   const Json json = ShapeJson(source);

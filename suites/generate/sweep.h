@@ -30,6 +30,12 @@ struct SweptShape {
   std::string edge = {};  // If it was placed at the end of a wave, how. For people.
 };
 
+// The inverse of ShapeJson. Empty if `json` holds no shape.
+ModelSource ShapeOfJson(const Json& json);
+
+// The matmul whose label is in a generation's name. Empty if there is none.
+ModelSource MatmulOfName(const std::string& name);
+
 // Nothing unless the source is a valid generated operation.
 std::optional<SweptShape> DescribeShape(const ModelSource& source);
 
