@@ -3,6 +3,7 @@
 #include <set>
 
 #include "definitions/json_fields.h"
+#include "experiments/kept_json.h"
 #include "runners/bundle/case.h"
 #include "support/file.h"
 
@@ -46,20 +47,15 @@ WhyFolder::Pair CandidateBundles(const WhyFolder& folder) {
 }
 
 absl::StatusOr<std::vector<RetuneCase>> ReadRetunePlan(const WhyFolder& folder) {
-  const std::filesystem::path path = RetunePlanFile(folder);
-  const absl::StatusOr<std::string> text = ReadFile(path);
-  if (absl::IsNotFound(text.status())) return std::vector<RetuneCase>();
-  GM_RETURN_IF_ERROR(text.status());
-  const absl::StatusOr<Json> json = ParseJson(*text);
-  GM_RETURN_IF_ERROR(WithContext(path.string(), json.status()));
-  absl::StatusOr<std::vector<RetuneCase>> cases = FromJson<std::vector<RetuneCase>>(*json);
-  GM_RETURN_IF_ERROR(WithContext(path.string(), cases.status()));
+  GM_ASSIGN_OR_RETURN(std::vector<RetuneCase> cases,
+                      ReadKeptJson<std::vector<RetuneCase>>(RetunePlanFile(folder)));
+  if (cases.empty()) return cases;
   for (const int side : {0, 1}) {
     GM_ASSIGN_OR_RETURN(const Bundle bundle, ReadBundle(folder.Bundles()[side]));
     std::set<std::pair<std::string, std::string>> present;
     for (const Case& subject : CasesOf(bundle))
       present.emplace(subject.run->id, subject.generation->fingerprint);
-    std::erase_if(*cases, [&](const RetuneCase& one) {
+    std::erase_if(cases, [&](const RetuneCase& one) {
       const RetuneSide& own = one.sides[side];
       return own.candidates.empty() || !present.contains({one.id, own.fingerprint});
     });

@@ -3,23 +3,9 @@
 #include <algorithm>
 
 #include "definitions/json_fields.h"
-#include "support/file.h"
+#include "experiments/kept_json.h"
 
 namespace gridmark {
-namespace {
-
-template <typename T>
-absl::StatusOr<T> ReadStageFile(const std::filesystem::path& path) {
-  const absl::StatusOr<std::string> text = ReadFile(path);
-  if (absl::IsNotFound(text.status())) return T();
-  GM_RETURN_IF_ERROR(text.status());
-  const absl::StatusOr<Json> json = ParseJson(*text);
-  absl::StatusOr<T> value = json.ok() ? FromJson<T>(*json) : json.status();
-  GM_RETURN_IF_ERROR(WithContext(path.string(), value.status()));
-  return value;
-}
-
-}  // namespace
 
 template <typename F>
 void Fields(F& f, StageMix& v) {
@@ -70,7 +56,7 @@ void Fields(F& f, MixTiming& v) {
 GM_DEFINE_JSON(MixTiming)
 
 absl::StatusOr<std::vector<StagePlan>> StageFiles::ReadPlans() const {
-  GM_ASSIGN_OR_RETURN(std::vector<StagePlan> plans, ReadStageFile<std::vector<StagePlan>>(Plans()));
+  GM_ASSIGN_OR_RETURN(std::vector<StagePlan> plans, ReadKeptJson<std::vector<StagePlan>>(Plans()));
   for (const StagePlan& plan : plans) {
     if (plan.cuts.empty()) continue;
     const std::array<StageMix, 2>& last = plan.cuts.back().mixes;
@@ -82,7 +68,7 @@ absl::StatusOr<std::vector<StagePlan>> StageFiles::ReadPlans() const {
 }
 
 absl::StatusOr<MixTimings> StageFiles::ReadTimings() const {
-  return ReadStageFile<MixTimings>(Timings());
+  return ReadKeptJson<MixTimings>(Timings());
 }
 
 std::map<std::string, std::array<Case, 2>> PairCompiledCases(const Bundle& base,
