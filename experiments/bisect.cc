@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "runners/bundle/case.h"
 #include "runners/bundle/changes.h"
@@ -12,6 +11,7 @@
 #include "support/spelling.h"
 #include "support/text_file.h"
 #include "support/tools.h"
+#include "support/units.h"
 
 namespace gridmark {
 namespace {
@@ -67,8 +67,8 @@ absl::string_view QualityName(Quality quality) {
 }
 
 std::string DescribeRatio(const Ratio& ratio) {
-  return absl::StrFormat("%+.1f%% (%+.1f%% to %+.1f%%)", 100 * (ratio.value - 1),
-                         100 * (ratio.low - 1), 100 * (ratio.high - 1));
+  return absl::StrCat(FormatChange(ratio.value), " (", FormatChange(ratio.low), " to ",
+                      FormatChange(ratio.high), ")");
 }
 
 absl::StatusOr<Assessment> AssessRatio(double slowdown, const MeasureRatio& measure) {

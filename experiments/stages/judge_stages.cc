@@ -4,11 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "definitions/stage_names.h"
 #include "experiments/bisect.h"
 #include "support/spelling.h"
+#include "support/units.h"
 
 namespace gridmark {
 namespace {
@@ -248,11 +248,11 @@ class StageJudge {
     if (stages.size() == 1) finding_.stage = stages.front();
     const bool is_forth = forth->after - forth->before <= back->after - back->before;
     const MixTiming& proof = *(is_forth ? forth : back)->proof;
-    sentences_.push_back(absl::StrCat(
-        SpanInWords(plan_, both), ": ",
-        &proof == total_ ? "all of the " + RatioInWords(proof) + " comes with it"
-                         : absl::StrFormat("%s comes with it, of %+.1f%% in all",
-                                           RatioInWords(proof), 100 * (total_->ratio - 1))));
+    sentences_.push_back(absl::StrCat(SpanInWords(plan_, both), ": ",
+                                      &proof == total_
+                                          ? "all of the " + RatioInWords(proof) + " comes with it"
+                                          : absl::StrCat(RatioInWords(proof), " comes with it, of ",
+                                                         FormatChange(total_->ratio), " in all")));
     if (both.after > both.before + 1)
       return ExplainWidth(both, is_forth ? kNewThenBase : kBaseThenNew);
     const StageCut& cut = plan_.cuts[both.after];
