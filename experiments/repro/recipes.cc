@@ -41,6 +41,13 @@ fs::path SourceOfSide(const ReproSide& side) {
   return fs::absolute(std::get<ModelFile>(side.config->model->source).path).lexically_normal();
 }
 
+// The value that the side's compiler saw. Empty if it was not set.
+std::string VariableOfSide(const ReproSide& side, const std::string& name) {
+  if (side.config && SpecOfSide(side).env.contains(name)) return SpecOfSide(side).env.at(name);
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? "" : value;
+}
+
 // The programs that --dump-ir's command.txt runs. ShellCommand wrote its lines.
 std::vector<RecipeWords> KeptCommandsOf(const ReproSide& side) {
   static const RE2 kWord(R"(((?:'[^']*'|\\'|[^\s'\\])+))", RE2::Latin1);
@@ -262,12 +269,6 @@ absl::Status GatherSources(const ReproSide& side, RecipeWords& command, SideReci
 }
 
 }  // namespace
-
-std::string VariableOfSide(const ReproSide& side, const std::string& name) {
-  if (side.config && SpecOfSide(side).env.contains(name)) return SpecOfSide(side).env.at(name);
-  const char* value = std::getenv(name.c_str());
-  return value == nullptr ? "" : value;
-}
 
 std::string ComparablePtx(const ReproSide& side) {
   std::string all;

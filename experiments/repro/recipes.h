@@ -17,7 +17,4 @@ absl::StatusOr<SideRecipe> RecipeOfTriton(const ReproSide& side);
 std::string ComparablePtx(const ReproSide& side);
 std::string ComparableLlvmIr(const ReproSide& side);
 
-// The value that the side's compiler saw. Empty if it was not set.
-std::string VariableOfSide(const ReproSide& side, const std::string& name);
-
 }  // namespace gridmark

@@ -62,7 +62,7 @@ std::vector<fs::path> SolDefinitions(const fs::path& path) {
   return found;
 }
 
-// The string at `key` of the object that the file holds.
+// The strings at `keys` of the object that the file holds.
 absl::StatusOr<std::vector<std::string>> ReadNames(const fs::path& file,
                                                    const std::vector<const char*>& keys) {
   GM_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxProblemBytes));
