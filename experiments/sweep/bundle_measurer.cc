@@ -90,8 +90,7 @@ class DeviceMeasurer final : public ShapeMeasurer {
 
 std::optional<SweptShape> ShapeOfGeneration(const BundleGeneration& generation) {
   ModelSource source = ShapeOfJson(ParseJson(generation.program->operation).value_or(Json()));
-  // A program describes only the matmuls that a library can do, but a generated name has all of
-  // one.
+  // A program describes only the matmuls that a library can do, but a name has all of one.
   if (std::holds_alternative<std::monostate>(source) || std::holds_alternative<MatmulShape>(source))
     source = MatmulOfName(generation.name);
   return DescribeShape(source);
