@@ -95,6 +95,9 @@ def test_a_case_with_nothing_to_vary_and_a_side_that_is_a_bundle_get_a_note():
     Path("out/base").rename("bundle")
     assert "nothing is retuned" in prepare("suite.toml", "--base", "bundle", "--new", "new/cc")
     assert plan() == []
+    # The folder has no copy of that side, and measuring must not ask for one.
+    words = ["suite.toml", "--base", "bundle", "--new", "new/cc", "--retune"]
+    assert "nothing is retuned" in gridmark("why", *words).stderr
 
 
 def test_the_built_in_compiler_tries_the_same_schedules_whatever_a_side_pins():
