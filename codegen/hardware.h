@@ -6,6 +6,9 @@
 
 namespace gridmark::codegen {
 
+// The widest load or store of a GPU thread, and the alignment that asynchronous copies need.
+inline constexpr int kChunkBytes = 16;
+
 struct Hardware : GpuFeatures {
   // For a GPU, `level` stays empty.
   explicit Hardware(const TargetSpec& row, const CpuLevel& level = {});

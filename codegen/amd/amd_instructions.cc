@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
-#include "codegen/plan/tile_geometry.h"
+#include "codegen/hardware.h"
 
 namespace gridmark::codegen {
 

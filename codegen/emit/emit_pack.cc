@@ -2,7 +2,7 @@
 
 #include "codegen/emit/copy_op.h"
 #include "codegen/emit/emit_dispatch.h"
-#include "codegen/plan/tile_geometry.h"
+#include "codegen/hardware.h"
 
 namespace gridmark::codegen {
 

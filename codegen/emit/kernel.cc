@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "codegen/emit/vendor.h"
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/internal/types.h"
-#include "codegen/plan/tile_geometry.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace gridmark::codegen {

@@ -76,6 +76,12 @@ bool HasWindows(const Nest& nest, const Access& access) {
                       [&](int loop) { return IsWindowLoop(nest, access, loop); });
 }
 
+SmallVector<int> ChannelLoops(const Nest& nest, const Matmul& conv) {
+  SmallVector<int> loops = conv.k;
+  llvm::erase_if(loops, [&](int loop) { return IsWindowLoop(nest, *conv.a, loop); });
+  return loops;
+}
+
 std::optional<Depthwise> MatchDepthwise(const Nest& nest) {
   const auto factors = nest.steps.empty() ? std::nullopt : MatchProduct(nest.steps[0]);
   if (!factors || MatchMatmul(nest)) return std::nullopt;

@@ -49,5 +49,7 @@ std::optional<Depthwise> MatchDepthwise(const Nest& nest);
 // Whether `loop` slides over elements of `access` that another loop visits too.
 bool IsWindowLoop(const Nest& nest, const Access& access, int loop);
 bool HasWindows(const Nest& nest, const Access& access);
+// The loops of a convolution's sum that are no windows.
+SmallVector<int> ChannelLoops(const Nest& nest, const Matmul& conv);
 
 }  // namespace gridmark::codegen

@@ -20,10 +20,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/nvidia/attention_schedules.h"
 #include "codegen/nvidia/wgmma_geometry.h"
-#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cassert>
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
-#include "codegen/plan/tile_geometry.h"
 #include "codegen/plan/tuning_key.h"
 
 namespace gridmark::codegen {

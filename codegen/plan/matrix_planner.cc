@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/internal/types.h"
 #include "codegen/plan/match_quantized.h"
@@ -9,7 +10,6 @@
 #include "codegen/plan/reshape_product.h"
 #include "codegen/plan/schedule_rows.h"
 #include "codegen/plan/schedule_thin.h"
-#include "codegen/plan/tile_geometry.h"
 #include "codegen/plan/tuning_key.h"
 #include "definitions/option_table.h"
 

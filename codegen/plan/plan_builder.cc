@@ -1,7 +1,7 @@
 #include "codegen/plan/plan_builder.h"
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
-#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
-#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -12,12 +12,6 @@ namespace {
 constexpr int64_t kFreeRows = 128;
 // A tile cannot span two items of a batch, so shorter ones would leave much of it empty.
 constexpr int64_t kMinRowsOfItem = 64;
-
-SmallVector<int> ChannelLoops(const Nest& nest, const Matmul& conv) {
-  SmallVector<int> loops = conv.k;
-  llvm::erase_if(loops, [&](int loop) { return IsWindowLoop(nest, *conv.a, loop); });
-  return loops;
-}
 
 Access& FactorOf(Nest& nest, const Access* factor) {
   std::vector<Operand>& operands = nest.steps[0].operands;

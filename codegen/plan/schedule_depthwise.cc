@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "codegen/graph/match_matmul.h"
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
-#include "codegen/plan/tile_geometry.h"
 #include "llvm/ADT/SetOperations.h"
 
 namespace gridmark::codegen {

@@ -3,9 +3,9 @@
 #include <bit>
 
 #include "codegen/graph/match_matmul.h"
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/internal/types.h"
-#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 namespace {

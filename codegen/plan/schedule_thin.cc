@@ -3,9 +3,9 @@
 // The thin kernel loads windows straight into registers, and finds their overlap in the L1 cache.
 #include "codegen/plan/schedule_thin.h"
 
+#include "codegen/hardware.h"
 #include "codegen/internal/rounding.h"
 #include "codegen/plan/reshape_product.h"
-#include "codegen/plan/tile_geometry.h"
 
 namespace gridmark::codegen {
 namespace {

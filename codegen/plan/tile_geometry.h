@@ -7,9 +7,6 @@
 
 namespace gridmark::codegen {
 
-// The widest load or store of a GPU thread, and the alignment that asynchronous copies need.
-inline constexpr int kChunkBytes = 16;
-
 // One operand's tile in shared memory, as lines that are spread over the banks in one of two ways:
 //
 //   padded    A chunk of padding follows each. This is for scalar arithmetic.

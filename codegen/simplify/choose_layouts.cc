@@ -13,6 +13,7 @@
 #include "codegen/graph/align.h"
 #include "codegen/graph/match_matmul.h"
 #include "codegen/graph/new_steps.h"
+#include "codegen/hardware.h"
 #include "codegen/simplify/simplify.h"
 
 namespace gridmark::codegen {
@@ -21,15 +22,13 @@ namespace {
 // With fewer, a pixel of 16-bit elements is less than one vector of 16 bytes, and its place in
 // memory does not matter.
 constexpr int64_t kMinChannels = 8;
-constexpr int64_t kPixelAlignment = 16;
 
 // The one loop of a convolution's sum that is no window, if its image's pixels are whole vectors.
 // Any other image gets a padded copy from the planner, which can transpose it on the way.
 std::optional<Digit> ImageChannels(const Graph& graph, const Nest& node, const Matmul& conv) {
-  SmallVector<int> loops = conv.k;
-  llvm::erase_if(loops, [&](int loop) { return IsWindowLoop(node, *conv.a, loop); });
+  const SmallVector<int> loops = ChannelLoops(node, conv);
   const int64_t pixel_bytes = node.Extent(loops) * ByteWidth(graph.buffers[conv.a->buffer].type);
-  if (loops.size() != 1 || node.Extent(loops) < kMinChannels || pixel_bytes % kPixelAlignment != 0)
+  if (loops.size() != 1 || node.Extent(loops) < kMinChannels || pixel_bytes % kChunkBytes != 0)
     return std::nullopt;
   return DigitsOf(node, conv.a->at, loops)[0];
 }
