@@ -25,7 +25,6 @@ class Kernel {
   const GpuOps& gpu() const;
   const Graph& graph() const { return graph_; }
   const Buffer& buffer(int index) const { return buffers_[index]; }
-  LLVM::LLVMFuncOp function() { return function_; }
   // Emitters set its grid, block and shared memory.
   Launch& launch() { return launch_; }
   Type TypeOf(ElementType type);

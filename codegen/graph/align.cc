@@ -137,20 +137,19 @@ std::optional<Joined> Join(Nest first, Linear written, Nest second, Linear read)
   for (size_t i = 0; i < first.loops.size(); ++i) {
     if (written.strides[i] == 0) continue;
     const int match = llvm::find(read.strides, written.strides[i]) - read.strides.begin();
-    first_places[i] = second_places[match] = joined.shared++;
+    first_places[i] = second_places[match] = loops.size();
     loops.push_back({first.loops[i].extent, first.loops[i].reduced || second.loops[match].reduced});
   }
   const auto append_rest = [&](const Nest& nest, const Linear& link, SmallVector<int>& places) {
-    const size_t before = loops.size();
     for (size_t i = 0; i < nest.loops.size(); ++i) {
       if (link.strides[i] != 0) continue;
       places[i] = loops.size();
       loops.push_back(nest.loops[i]);
     }
-    return static_cast<int>(loops.size() - before);
   };
-  joined.first_only = append_rest(first, written, first_places);
-  joined.second_only = append_rest(second, read, second_places);
+  append_rest(first, written, first_places);
+  append_rest(second, read, second_places);
+  joined.second_has_own_loops = llvm::is_contained(read.strides, 0);
 
   Renumber(first, first_places, loops.size());
   Renumber(second, second_places, loops.size());

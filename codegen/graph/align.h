@@ -33,9 +33,7 @@ bool Relocate(Nest& nest, int buffer, ArrayRef<Digit> digits, const Access& plac
 // had, then those that only the second had. A shared loop is reduced if it was in either.
 struct Joined {
   Nest nest;
-  int shared = 0;
-  int first_only = 0;
-  int second_only = 0;
+  bool second_has_own_loops = false;
 };
 
 // Pairs the loops so that `written`, of the first nest, and `read`, of the second, become equal.

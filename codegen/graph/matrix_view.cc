@@ -9,6 +9,11 @@ bool HasRuns(const Axis& axis, int64_t stride, int64_t width) {
   return axis.stride() == stride && axis.parts.back().size % width == 0;
 }
 
+MatrixIndex MakeMatrixIndex(const Nest& nest, const LoopGroups& loops, const Linear& position) {
+  return {position.offset, MakeAxis(nest, loops.batch, position),
+          MakeAxis(nest, loops.rows, position), MakeAxis(nest, loops.cols, position)};
+}
+
 }  // namespace
 
 Axis Axis::Even(int64_t size, int64_t stride) {
@@ -78,11 +83,6 @@ Axis MakeAxis(const Nest& nest, ArrayRef<int> loops, const Linear& position) {
   Axis axis;
   for (const int loop : loops) axis.Append(nest.loops[loop].extent, position.strides[loop]);
   return axis;
-}
-
-MatrixIndex MakeMatrixIndex(const Nest& nest, const LoopGroups& loops, const Linear& position) {
-  return {position.offset, MakeAxis(nest, loops.batch, position),
-          MakeAxis(nest, loops.rows, position), MakeAxis(nest, loops.cols, position)};
 }
 
 MatrixView MakeMatrixView(const Nest& nest, const LoopGroups& loops, const Access& access) {

@@ -88,7 +88,6 @@ struct LoopGroups {
 };
 
 Axis MakeAxis(const Nest& nest, ArrayRef<int> loops, const Linear& position);
-MatrixIndex MakeMatrixIndex(const Nest& nest, const LoopGroups& loops, const Linear& position);
 MatrixView MakeMatrixView(const Nest& nest, const LoopGroups& loops, const Access& access);
 
 // Whether a scalar of the model's function is the constant zero.

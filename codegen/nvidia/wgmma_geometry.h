@@ -15,7 +15,6 @@ struct WgmmaGeometry {
   static constexpr int kInstructionRows = 64;  // Every shape of wgmma is m64nNkK.
   static constexpr int kWarpgroupThreads = 128;
   static constexpr int kStagingBytesPerWarp = 4096;  // For results on their way to a TMA store.
-  static constexpr int kMaxStages = codegen::kMaxStages;
   // Two mbarriers of 8 bytes for each stage, and for two more slots that are not stages.
   static constexpr int kBarrierBytes = 2 * (kMaxStages + 2) * 8;
   static constexpr int kMaxConsumerWarps = 8;  // Two warpgroups.

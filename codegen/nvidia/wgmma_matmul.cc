@@ -17,8 +17,7 @@ namespace {
 // spare.
 constexpr int kManySumRegisters = 160;
 constexpr int kTurns = 2;  // One for each warpgroup.
-static_assert(StageRing::BarrierBytes(WgmmaGeometry::kMaxStages + kTurns) <=
-              WgmmaGeometry::kBarrierBytes);
+static_assert(StageRing::BarrierBytes(kMaxStages + kTurns) <= WgmmaGeometry::kBarrierBytes);
 
 // Shared memory holds:
 //
@@ -33,7 +32,6 @@ class WgmmaEmitter {
         geometry_(matmul.problem, matmul.schedule),
         takes_turns_(schedule_.style == MatmulStyle::kPingPong),
         stage_bytes_(geometry_.a_bytes + geometry_.b_bytes),
-        shared_bytes_(geometry_.shared_bytes),
         left_(kernel, matmul.a,
               {.k_major = matmul.problem.a_k_major,
                .extent = schedule_.tile_m,
@@ -52,16 +50,16 @@ class WgmmaEmitter {
                 .staging = schedule_.stages * stage_bytes_}),
         ring_(kernel, {.stages = schedule_.stages,
                        .consumers = takes_turns_ ? 1 : geometry_.consumers,
-                       .offset = shared_bytes_ - WgmmaGeometry::kBarrierBytes,
+                       .offset = geometry_.shared_bytes - WgmmaGeometry::kBarrierBytes,
                        .cluster = schedule_.cluster}),
         turns_(kernel, {.stages = kTurns,
                         .consumers = 1,
-                        .offset = shared_bytes_ - StageRing::BarrierBytes(kTurns)}) {
+                        .offset = geometry_.shared_bytes - StageRing::BarrierBytes(kTurns)}) {
     if (matmul.handover) stream_.emplace(kernel, matmul);
   }
 
   void Emit() {
-    k_.launch().shared_bytes = shared_bytes_;
+    k_.launch().shared_bytes = geometry_.shared_bytes;
     k_.launch().cluster = schedule_.cluster;
     const auto prepare = [&] {
       left_.Prefetch();
@@ -230,7 +228,6 @@ class WgmmaEmitter {
   const WgmmaGeometry geometry_;
   const bool takes_turns_;
   const int64_t stage_bytes_;
-  const int64_t shared_bytes_;
   const StagedOperand left_;
   const StagedOperand right_;
   WgmmaStore store_;

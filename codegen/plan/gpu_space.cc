@@ -31,7 +31,7 @@ class TiledSpace : public GpuSpace {
  public:
   TiledSpace(const Hardware& hardware, TiledKernels kernels, const Costs& costs)
       : GpuSpace(hardware, kernels.path, costs), kernels_(std::move(kernels)) {
-    assert(kernels_.min_depth > 0 && kernels_.fma_per_cycle > 0);
+    assert(kernels_.min_depth > 0);
   }
 
   std::optional<OperandRules> Operands() const override {
@@ -232,8 +232,7 @@ std::unique_ptr<GpuSpace> CreateFmaSpace(const Hardware& hardware, ElementType t
                                                  .sides = {16, 32, 64, 128},
                                                  .depths = {16, 32},
                                                  .min_depth = kChunkBytes / ByteWidth(type),
-                                                 .max_depth = 64,
-                                                 .fma_per_cycle = costs.fma_per_cycle},
+                                                 .max_depth = 64},
                                     costs);
 }
 

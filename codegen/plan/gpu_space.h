@@ -75,7 +75,7 @@ struct TiledKernels {
   std::vector<int> depths;  // And for tile_k.
   int min_depth = 0;        // What a warp multiplies at once.
   int max_depth = 0;
-  double fma_per_cycle = 0;            // Of one multiprocessor.
+  double fma_per_cycle = 0;            // Of one multiprocessor's matrix units.
   std::vector<int> attention_queries;  // The candidates, the preferred one first.
 };
 

@@ -135,7 +135,8 @@ std::optional<AttentionDispatch> MatchAttention(const Nest& scores, const Nest& 
                                                 const Nest& product) {
   const ElementType type = MatchMatmul(scores)->type;
   std::optional<Joined> joined = JoinThroughBuffer(scores, softmax);
-  if (!joined || joined->second_only > 0 || type != MatchMatmul(product)->type) return std::nullopt;
+  if (!joined || joined->second_has_own_loops || type != MatchMatmul(product)->type)
+    return std::nullopt;
   joined->nest.unstored.merge(scores.Writes());
   joined = JoinThroughBuffer(joined->nest, product);
   if (!joined) return std::nullopt;
