@@ -31,11 +31,16 @@ bool IsWorthCaching(const CompileConfig& config) {
   return config.compiler_spec.kind != CompilerKind::kPython;
 }
 
+// Null for a generated model.
+const ModelFile* FileOf(const GenerationConfig& generation) {
+  return std::get_if<ModelFile>(&generation.model->source);
+}
+
 // A compiler's identity has the content of its files but not their paths, and two copies of a
 // script may read different files beside them. A command is also told the model's name.
 std::string ContextOf(const GenerationConfig& generation, ModelImporter& importer) {
   const CompilerSpec& spec = generation.compile->compiler_spec;
-  const auto* file = std::get_if<ModelFile>(&generation.model->source);
+  const ModelFile* file = FileOf(generation);
   // A file of kernels includes those beside it, and IREE's code may name the file that it was
   // given.
   const bool is_read_in_place =
@@ -52,11 +57,6 @@ std::string ContextOf(const GenerationConfig& generation, ModelImporter& importe
 std::string CompilerKey(const CompileConfig& config) {
   const CompilerSpec& spec = config.compiler_spec;
   return DumpJson(Json::array({config.compiler, spec.command, spec.llc, spec.ptxas, spec.env}));
-}
-
-// Null for a generated model.
-const ModelFile* FileOf(const GenerationConfig& generation) {
-  return std::get_if<ModelFile>(&generation.model->source);
 }
 
 class MatrixCompiler {

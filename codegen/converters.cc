@@ -53,10 +53,9 @@ std::string PackageOf(const fs::path& program, const std::string& package) {
   const std::string prefix = absl::StrReplaceAll(package, {{"-", "_"}}) + "-";
   for (fs::path folder = program; folder.has_relative_path(); folder = folder.parent_path()) {
     if (!absl::EndsWith(folder.string(), "-packages")) continue;
-    std::error_code error;
-    for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error)) {
-      const std::string name = it->path().stem();
-      if (it->path().extension() == ".dist-info" && absl::StartsWith(name, prefix))
+    for (const fs::path& entry : PathsIn(folder)) {
+      const std::string name = entry.stem();
+      if (entry.extension() == ".dist-info" && absl::StartsWith(name, prefix))
         return absl::StrCat(package, " ", name.substr(prefix.size()));
     }
   }

@@ -4,6 +4,7 @@
 #include "codegen/binary/machine_kernel.h"
 #include "codegen/emit/tiled_attention.h"
 #include "codegen/emit/tiled_matmul.h"
+#include "codegen/emit/work_tile.h"
 #include "codegen/lower/link.h"
 #include "codegen/lower/machine_code.h"
 #include "llvm/IR/Module.h"
@@ -73,10 +74,7 @@ class AmdOps : public GpuOps {
     const Index block = k.BlockId();
     if (generation != MatrixGeneration::kCdna3 && generation != MatrixGeneration::kCdna4)
       return block;
-    // The first dies have one tile more.
-    const Index die = block % kDies;
-    const Index even = die * (count / kDies);
-    const Index first = even + Min(die, count % kDies);
+    const Index first = FirstStepOfPart(block % kDies, count, kDies);
     return first + block / kDies;
   }
 

@@ -7,6 +7,7 @@
 #include "codegen/emit/epilogue.h"
 #include "codegen/emit/gpu_ops.h"
 #include "codegen/internal/types.h"
+#include "codegen/lower/math/number.h"
 #include "codegen/nvidia/mma_sync_math.h"
 #include "codegen/nvidia/nvvm.h"
 
@@ -134,11 +135,6 @@ class QuantizedEmitter {
   }
   Index Clamped(const Index& unit) const { return IsRagged() ? Min(unit, units_ - 1) : unit; }
 
-  Value AsF32(Value number) {
-    if (number.getType().isInteger()) return arith::SIToFPOp::create(b_, b_.getF32Type(), number);
-    return Convert(b_, number, b_.getF32Type());
-  }
-
   // For each unit and tile: the words of its codes, and then each period's scale and shift for both
   // columns. A unit past the end repeats the last, with scales of zero.
   Values Fetch(const Index& round) {
@@ -161,7 +157,7 @@ class QuantizedEmitter {
           Evaluator evaluator(k_, product_.epilogue.nest,
                               Point::InMatrix(product_.weight_loops, at));
           const auto get = [&](const StepValue& value) {
-            return AsF32(evaluator.Get(value.step, value.value)[0]);
+            return numbers::Number(b_, evaluator.Get(value.step, value.value)[0]).ToF32().value();
           };
           fetched.push_back(k_.Select(exists, get(weights.scale), k_.F32(0)));
           const Value shift = k_.F32(weights.shift);

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "codegen/internal/rounding.h"
 #include "codegen/nvidia/nvvm.h"
 #include "codegen/nvidia/wgmma_geometry.h"
 
@@ -57,7 +58,7 @@ void WgmmaStore::StoreTile(const Position& origin, const Index& warp, function_r
       k_.AdvanceBytes(k_.SharedMemory(), warp * WgmmaGeometry::kStagingBytesPerWarp + staging_);
   Round next = BeginRound(origin, 0, 0);
   const Values sums = wait();
-  const int per_block = (tile_cols_ + round_cols_ - 1) / round_cols_;
+  const int per_block = CeilDiv(tile_cols_, round_cols_);
   const int rounds = sums.size() / block_sums * per_block;
   for (int i = 0; i < rounds; ++i) {
     Round round = std::move(next);

@@ -21,6 +21,7 @@
 #include "codegen/plan/match_lookup.h"
 #include "codegen/plan/match_quantized.h"
 #include "codegen/plan/merge_nests.h"
+#include "llvm/ADT/SetOperations.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -29,15 +30,10 @@ namespace {
 // are cubic in it. It is no limit of any hardware.
 constexpr size_t kMaxSteps = 64;
 
-bool Intersect(const std::set<int>& x, const std::set<int>& y) {
-  return llvm::any_of(x, [&](int buffer) { return y.contains(buffer); });
-}
-
 struct Footprint {
-  // Its time grows with the size of these sets, and hardly with the other's.
   bool MustFollow(const Footprint& other) const {
-    return Intersect(reads, other.writes) || Intersect(writes, other.reads) ||
-           Intersect(writes, other.writes);
+    return llvm::set_intersects(reads, other.writes) || llvm::set_intersects(writes, other.reads) ||
+           llvm::set_intersects(writes, other.writes);
   }
 
   std::set<int> reads;

@@ -6,12 +6,12 @@
 //   s[i] += x[8*i + j];  r[i] = sqrt(s[i])               The link pairs i. Only the producer has j,
 //                                                        and the consumer runs once for each row.
 //   s[i] += x[8*i + j];  z[8*i + k] = x[8*i + k] / s[i]  The link pairs i, and says nothing of j
-//   and
-//                                                        k. Complete pairs them too, so that the
-//                                                        threads that summed a row then divide it.
+//                                                        and k. Complete pairs them too, so that
+//                                                        the threads that summed a row divide it.
 #include "codegen/plan/merge_nests.h"
 
 #include "codegen/graph/match_matmul.h"
+#include "codegen/plan/schedule_rows.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -45,11 +45,7 @@ Linear Complete(const Nest& nest, Linear link) {
   const SmallVector<int> rest =
       nest.LoopsBy(largest->at, [&](int i) { return link.strides[i] == 0; });
   link.Add(Linear(link), nest.Extent(rest) - 1);
-  int64_t stride = 1;
-  for (const int loop : llvm::reverse(rest)) {
-    link.strides[loop] = stride;
-    stride *= nest.loops[loop].extent;
-  }
+  link.Add(nest.Dense(rest), 1);
   return link;
 }
 
@@ -65,9 +61,7 @@ bool IsSafeInPlace(const Nest& nest, const Access& stored) {
                    [&](const Access* load) { return is_other_use(load) && *load != stored; })) {
     return false;
   }
-  return !nest.IsPerRow(stored) ||
-         (llvm::count_if(nest.steps, [](const Step& step) { return step.reduces; }) <= 1 &&
-          llvm::all_of(nest.Stores(), [&](const Access* other) { return nest.IsPerRow(*other); }));
+  return !nest.IsPerRow(stored) || !HasSeveralPasses(nest);
 }
 
 }  // namespace

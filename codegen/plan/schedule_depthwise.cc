@@ -52,7 +52,7 @@ std::optional<DepthwiseDispatch> ScheduleDepthwise(const Hardware& hardware, Nes
   // The last outputs of a line may be computed twice, so nothing may be updated in place.
   if (!isa<mlir::FloatType>(type) || type.isF64() ||
       !llvm::all_of(llvm::drop_begin(nest.steps), is_epilogue) ||
-      !llvm::set_intersection(nest.Reads(), nest.Writes()).empty()) {
+      llvm::set_intersects(nest.Reads(), nest.Writes())) {
     return std::nullopt;
   }
   const Linear image = conv->image->at;

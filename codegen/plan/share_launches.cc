@@ -30,11 +30,9 @@ bool AreDisjoint(const Nest& one, const Access& x, const Nest& other, const Acce
 }
 
 bool Conflict(const Nest& one, const Nest& other) {
-  const auto meet = [](const std::set<int>& x, const std::set<int>& y) {
-    return !llvm::set_intersection(x, y).empty();
-  };
-  if (meet(one.Reads(), other.Writes()) || meet(one.Writes(), other.Reads()) ||
-      meet(one.Writes(), other.scatters)) {
+  if (llvm::set_intersects(one.Reads(), other.Writes()) ||
+      llvm::set_intersects(one.Writes(), other.Reads()) ||
+      llvm::set_intersects(one.Writes(), other.scatters)) {
     return true;
   }
   return llvm::any_of(one.Stores(), [&](const Access* x) {

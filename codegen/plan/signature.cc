@@ -26,8 +26,7 @@ class SignatureWriter {
 
   void Write(const LoopNestDispatch& d) {
     All(d.nest, d.f32_sums_in_f64, d.sampled_loop, d.noise);
-    if (d.sampled_loop) Write(Id{d.sample});
-    if (d.sampled_loop) Write(buffers_[d.sample].shape);
+    if (d.sampled_loop) All(Id{d.sample}, buffers_[d.sample].shape);
   }
   void Write(const RowsDispatch& d) {
     All(d.nest, d.loops, d.lanes, d.along_cols, d.threads_per_row, d.rows_per_block, d.unrolled,
