@@ -11,7 +11,6 @@
 namespace gridmark::codegen {
 namespace {
 
-constexpr int kSumBytes = 4;
 constexpr int kCacheLineElements = 64 / kSumBytes;
 
 // Scratch memory holds the sums as tile_m x tile_n, B as panels of tile_k x the register tile's

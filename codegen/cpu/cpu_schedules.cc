@@ -15,8 +15,6 @@
 namespace gridmark::codegen {
 namespace {
 
-constexpr int kSumBytes = 4;
-
 constexpr int kUsualSide = 256;  // The sums of a tile then take 256 KiB.
 constexpr int kSmallestUsualSide = 64;
 constexpr int kUsualDepth = 256;

@@ -5,6 +5,8 @@
 
 namespace gridmark::codegen {
 
+inline constexpr int kSumBytes = 4;  // An f32 or an i32.
+
 // The part of the result that the innermost loop keeps in registers: 6 x 16 with AVX2. Its sums
 // take three quarters of the vector registers, which leaves some for a row of B and a factor of A.
 struct RegisterTile {

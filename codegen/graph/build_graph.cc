@@ -10,9 +10,8 @@
 namespace gridmark::codegen {
 namespace {
 
-// Far beyond any device, and low enough that sizes in bytes and counts of work fit in 64 bits.
+// Far beyond any device, and low enough that sizes in bytes fit in 64 bits.
 constexpr double kMaxElements = 0x1p40;
-constexpr double kMaxIterations = 0x1p56;
 
 bool IsView(Operation* op) {
   return llvm::isa_and_nonnull<memref::SubViewOp, memref::ExpandShapeOp, memref::CollapseShapeOp,
@@ -204,7 +203,7 @@ class GraphBuilder {
 
   absl::Status AddNode(linalg::LinalgOp op) {
     const SmallVector<int64_t> extents = op.getStaticLoopRanges();
-    if (Product(extents) > kMaxIterations) return ErrorAt(op, "more than 2^56 iterations");
+    if (Product(extents) > kMaxNodeIterations) return ErrorAt(op, "more than 2^56 iterations");
     const Linear zero{0, SmallVector<int64_t>(extents.size())};
     Nest node;
     Step step{.body = op.getBlock(), .has_rows_and_columns = HasRowsAndColumns(op)};

@@ -9,6 +9,9 @@
 
 namespace gridmark::codegen {
 
+// Far beyond any device, and low enough that counts of work fit in 64 bits.
+inline constexpr double kMaxNodeIterations = 0x1p56;
+
 // The part of a buffer that a memref stands for. The offset and strides count elements.
 struct View {
   int buffer = 0;

@@ -7,8 +7,6 @@ namespace {
 
 // A loop stays serial if its iterations' copies of a buffer would take more: 1 GiB of f32.
 constexpr int64_t kMaxPrivateElements = 1 << 28;
-// As for a linalg op, so that counts of work fit in 64 bits.
-constexpr double kMaxParallelIterations = 0x1p56;
 
 bool IsPlainTransfer(mlir::VectorTransferOpInterface op) {
   return op.getVectorType().getRank() == 1 && !op.getMask() &&
@@ -100,7 +98,7 @@ Operation* LoopThatResets(Operation* first_access, int64_t elements) {
 // overwriting a temporary that no other node uses. Each thread then gets its own copy of that.
 void Analyze(Graph& graph, const std::vector<BufferUses>& uses, Nest& node) {
   ExplicitLoops& loops = *node.explicit_loops;
-  loops.iterations = std::clamp(CountIterations(loops.op), 1.0, kMaxParallelIterations);
+  loops.iterations = std::clamp(CountIterations(loops.op), 1.0, kMaxNodeIterations);
   std::map<int, SmallVector<Operation*>> accesses;
   loops.op->walk([&](Operation* op) {
     if (const auto memory = AsMemoryOp(op))

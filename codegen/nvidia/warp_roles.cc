@@ -7,7 +7,7 @@
 namespace gridmark::codegen {
 namespace {
 
-constexpr int kWarpsPerGroup = WgmmaGeometry::kWarpgroupThreads / kLanes;
+constexpr int kWarpsPerGroup = WgmmaGeometry::kWarpsPerGroup;
 
 // A multiprocessor's 65,536 registers give each of three warpgroups' threads 168, since they come
 // in eights. setmaxnreg deals those out anew, and leaves a thread at least 24 (PTX ISA 9.7.19.5).

@@ -24,7 +24,6 @@ WgmmaGeometry::WgmmaGeometry(const MatmulProblem& problem, const MatmulSchedule&
   registers = promotes ? 2 * accumulators : accumulators;
   a_bytes = SwizzledTileBytes(schedule.tile_m, schedule.tile_k, problem.type, problem.a_k_major);
   b_bytes = SwizzledTileBytes(schedule.tile_n, schedule.tile_k, problem.type, problem.b_k_major);
-  constexpr int kWarpsPerGroup = 4;
   staging_bytes = consumers * kWarpsPerGroup * kStagingBytesPerWarp;
   shared_bytes = schedule.stages * (a_bytes + b_bytes) + staging_bytes + kBarrierBytes;
 }

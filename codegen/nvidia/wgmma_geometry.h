@@ -14,6 +14,7 @@ struct WgmmaGeometry {
   static constexpr int kSwizzleBytes = 128;    // The widest swizzle that TMA and wgmma have.
   static constexpr int kInstructionRows = 64;  // Every shape of wgmma is m64nNkK.
   static constexpr int kWarpgroupThreads = 128;
+  static constexpr int kWarpsPerGroup = 4;
   static constexpr int kStagingBytesPerWarp = 4096;  // For results on their way to a TMA store.
   // Two mbarriers of 8 bytes for each stage, and for two more slots that are not stages.
   static constexpr int kBarrierBytes = 2 * (kMaxStages + 2) * 8;
