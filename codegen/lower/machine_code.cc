@@ -75,6 +75,14 @@ absl::StatusOr<std::string> Emit(llvm::Module& module, llvm::TargetMachine& mach
   return std::string(code);
 }
 
+absl::StatusOr<std::string> EmitWithLlc(const llvm::Module& module, const Hardware& hardware,
+                                        const StageDump& dump) {
+  TargetSpec row = *FindTarget(hardware.target);
+  row.llvm_features = hardware.features;  // A device may have another number of lanes.
+  return RunLlc(dump.tools().llc, Spell(module), IrOrigin::kOwnRelease, row, std::nullopt,
+                dump.relay());
+}
+
 // What CompileLlvm does, as the steps of a relay.
 absl::StatusOr<std::string> CompileInSteps(llvm::Module& given, llvm::TargetMachine& machine,
                                            const Hardware& hardware, CodeForm form,
@@ -107,10 +115,7 @@ absl::StatusOr<std::string> CompileInSteps(llvm::Module& given, llvm::TargetMach
                             .stage = kStageLlvm,
                             .part = absl::StrCat("passes.", kLlvmStage)}));
   }
-  if (!dump.tools().llc.empty() && !hardware.IsCpu()) {
-    return RunLlc(dump.tools().llc, Spell(*module), IrOrigin::kOwnRelease,
-                  *FindTarget(hardware.target), std::nullopt, &relay);
-  }
+  if (!dump.tools().llc.empty() && !hardware.IsCpu()) return EmitWithLlc(*module, hardware, dump);
   return relay.Run(
       BackEndStep(OwnLlvmRelease(), /*takes_limit=*/false, form == CodeForm::kAssembly),
       [&] { return Emit(*module, machine, form); });
@@ -133,11 +138,7 @@ absl::StatusOr<std::string> CompileLlvm(llvm::Module& module, const std::string&
 
   GM_RETURN_IF_ERROR(Optimize(module, *machine, hardware.IsCpu(), dump.ExtraPasses(kLlvmStage)));
   if (dump.enabled()) GM_RETURN_IF_ERROR(dump.Write("optimized.ll", Spell(module)));
-  if (!dump.tools().llc.empty() && !hardware.IsCpu()) {
-    TargetSpec row = *FindTarget(hardware.target);
-    row.llvm_features = hardware.features;
-    return RunLlc(dump.tools().llc, Spell(module), IrOrigin::kOwnRelease, row);
-  }
+  if (!dump.tools().llc.empty() && !hardware.IsCpu()) return EmitWithLlc(module, hardware, dump);
   if (dump.enabled() && form == CodeForm::kObject) {
     GM_ASSIGN_OR_RETURN(const std::string assembly,
                         Emit(*llvm::CloneModule(module), *machine, CodeForm::kAssembly));
