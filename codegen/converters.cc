@@ -1,7 +1,5 @@
 #include "codegen/converters.h"
 
-#include <cstdlib>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
@@ -10,6 +8,7 @@
 #include "definitions/compiler_kinds.h"
 #include "support/build_id.h"
 #include "support/file.h"
+#include "support/python_environment.h"
 #include "support/resources.h"
 #include "support/tools.h"
 
@@ -76,10 +75,15 @@ absl::StatusOr<Converter> Inspect(const MlirTool& tool, const fs::path& found) {
 }
 
 absl::StatusOr<Converter> FindPyTorch(double query_timeout_s) {
-  const char* chosen = std::getenv("GRIDMARK_PYTHON");
-  const std::string python = chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+  const absl::StatusOr<PythonEnvironment> python = DefaultPythonEnvironment();
+  std::vector<std::string> environment;
+  if (python.ok() && !python->packages.empty())
+    environment.push_back(InFrontOf("PYTHONPATH", python->packages));
   const absl::StatusOr<std::string> printed =
-      RunLimitedTool({.command = {python, Pt2Script(), "--version"}, .timeout_s = query_timeout_s});
+      python.ok() ? RunLimitedTool({.command = {python->interpreter, Pt2Script(), "--version"},
+                                    .environment = environment,
+                                    .timeout_s = query_timeout_s})
+                  : absl::StatusOr<std::string>(python.status());
   if (absl::IsDeadlineExceeded(printed.status())) return printed.status();
   if (!printed.ok()) {
     return BadInput(
@@ -91,8 +95,12 @@ absl::StatusOr<Converter> FindPyTorch(double query_timeout_s) {
   codegen::BuildHash hash({});
   hash.AddText(versions);
   GM_RETURN_IF_ERROR(hash.AddPath(Pt2Script()));
-  return Converter{ForeignFormat::kPt2, *FindTool(python), "",
-                   absl::StrCat("PyTorch's ONNX exporter (", versions, ")"), hash.Hex()};
+  return Converter{ForeignFormat::kPt2,
+                   python->interpreter,
+                   "",
+                   absl::StrCat("PyTorch's ONNX exporter (", versions, ")"),
+                   hash.Hex(),
+                   environment};
 }
 
 // Both steps print the generic form, which changes far less between releases of MLIR.
@@ -161,7 +169,8 @@ fs::path ConvertedName(const Converter& converter, const fs::path& model) {
 absl::Status Convert(const Converter& converter, const fs::path& model, const fs::path& output) {
   if (converter.format != ForeignFormat::kPt2) return LowerToLinalg(converter, model, output);
   return RunLimitedTool({.command = {converter.program, Pt2Script(), fs::absolute(model),
-                                     fs::absolute(output)}})
+                                     fs::absolute(output)},
+                         .environment = converter.environment})
       .status();
 }
 

@@ -24,6 +24,7 @@ struct Converter {
   std::string passes;       // For MLIR: the pipeline that lowers the format to linalg.
   std::string description;  // Such as "iree-opt (iree-base-compiler 3.14.0)".
   std::string build;        // A hash of all that decides its output.
+  std::vector<std::string> environment = {};  // NAME=VALUE
 };
 
 // Such as "StableHLO".

@@ -200,6 +200,10 @@ def test_a_pt2_file_goes_through_the_python_that_is_named(monkeypatch):
     assert "net.pt2: " in run(archive, "--dims", "n=1", code=1)["error"]
     assert "not an archive from" in run(write("text.pt2", "text"), code=1)["error"]
 
+    script("env/bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"')
+    monkeypatch.setenv("GRIDMARK_PYTHON", "env")
+    assert converters()[".pt2"]["found"]
+
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 def test_a_real_pt2_file_runs(device):
