@@ -424,6 +424,16 @@ def test_llc_as_a_side_gives_the_built_in_compilers_own_code():
         assert before["statistics"]["kernels"] == after["statistics"]["kernels"]
 
 
+def test_llc_gets_a_devices_lanes_in_a_relay(monkeypatch):
+    write("devices/lab.toml", "target = 'gfx1100'\nlanes = 64")
+    steps = Path("steps").resolve()
+    request = {"folder": str(steps), "resume_after": -1, "input": "", "own_steps": ""}
+    monkeypatch.setenv("GRIDMARK_RELAY", str(write("relay.json", json.dumps(request))))
+    device = ["--device-specs", "devices", "--device", "lab"]
+    sides(write("a.csv", "M,N,K\n96,80,64\n"), *device, "--new", "llc", "--no-cache")
+    assert (steps / "steps.json").exists()
+
+
 @needs_old_llc
 def test_an_older_llc_gets_ir_that_it_reads():
     llc = OLD_LLCS[0]
