@@ -150,12 +150,14 @@ class ModelSplitter {
     StageDump no_dump({});
     GM_ASSIGN_OR_RETURN(const LoweredModel own, LowerToGraph(std::move(module), {}, no_dump));
     const std::optional<int> copy = ImageCopyOf(group);
-    for (ModelSource& guess :
-         GuessOperations(graph_, context_.buffers, group, copy ? &graph_.nodes[*copy] : nullptr)) {
+    std::vector<ModelSource> guesses =
+        GuessOperations(graph_, context_.buffers, group, copy ? &graph_.nodes[*copy] : nullptr);
+    if (guesses.empty()) return ModelSource();
+    const llvm::hash_code hash = HashComputation(own.simplified);
+    for (ModelSource& guess : guesses) {
       const absl::StatusOr<LoweredModel> other =
           LowerToGraph(mlir_, {.source = guess}, {}, no_dump);
-      if (other.ok() && HashComputation(other->simplified) == HashComputation(own.simplified))
-        return std::move(guess);
+      if (other.ok() && HashComputation(other->simplified) == hash) return std::move(guess);
     }
     return ModelSource();
   }
