@@ -1,7 +1,5 @@
 #include "codegen/binary/machine_kernel.h"
 
-#include <set>
-
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "codegen/binary/cuda_tools.h"
@@ -143,10 +141,8 @@ absl::StatusOr<CodeFile> ReadFatBinary(absl::string_view bytes) {
   GM_ASSIGN_OR_RETURN(const TempDir scratch, TempDir::Create());
   GM_RETURN_IF_ERROR(WriteFileAtomically(scratch.path() / "code", bytes));
   GM_RETURN_IF_ERROR(RunTool({tool, "--extract-elf", "all", "code"}, scratch.path()).status());
-  std::error_code ignored;
   CodeFile all;
-  for (const fs::path& path :
-       std::set<fs::path>(fs::directory_iterator(scratch.path(), ignored), {})) {
+  for (const fs::path& path : PathsIn(scratch.path())) {
     if (path.extension() != ".cubin") continue;
     GM_ASSIGN_OR_RETURN(const std::string cubin, ReadFile(path));
     GM_RETURN_IF_ERROR(AddObject(cubin, all));

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "definitions/manifest.h"
 #include "llvm/Support/xxhash.h"
+#include "support/file.h"
 #include "support/hash.h"
 
 namespace gridmark {
@@ -45,9 +46,7 @@ bool IsBundleFolder(const fs::path& folder) {
 
 std::set<std::string> NamesIn(const fs::path& folder) {
   std::set<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != end(it); it.increment(error))
-    names.insert(it->path().filename());
+  for (const fs::path& path : PathsIn(folder)) names.insert(path.filename());
   return names;
 }
 
