@@ -10,7 +10,6 @@
 #include "codegen/compilers/kernels/kernel_signature.h"
 #include "codegen/lower/link.h"
 #include "codegen/nvidia/ptxas.h"
-#include "definitions/device_plans.h"
 #include "definitions/parameter_layout.h"
 #include "support/file.h"
 #include "support/spelling.h"
@@ -96,8 +95,7 @@ absl::Status CheckFit(const DeclaredLaunch& declared, const Launch& launch,
   const auto kernel = std::ranges::find(file.kernels, launch.kernel, &MachineKernel::name);
   if (kernel == file.kernels.end())
     return BadInput("the binary has no metadata of ", launch.kernel);
-  const int64_t most =
-      WithLimits(*FindTarget(job.config.target), job.config.limits).gpu.shared_bytes;
+  const int64_t most = job.Gpu().shared_bytes;
   const int64_t own = kernel->resources.shared_bytes.value_or(0);
   if (own + launch.shared_bytes > most) {
     return BadInput("it asks for ", launch.shared_bytes, " bytes of shared memory",

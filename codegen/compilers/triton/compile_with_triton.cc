@@ -1,7 +1,6 @@
 // The kind `triton`. The files in scripts/ do what needs Triton itself.
 #include "codegen/compilers/external/external_job.h"
 #include "codegen/lower/stage_relay.h"
-#include "definitions/device_plans.h"
 #include "definitions/kernel_model.h"
 #include "definitions/parameter_layout.h"
 #include "support/file.h"
@@ -75,8 +74,7 @@ absl::StatusOr<Json> RequestForTriton(ExternalJob& job, const KernelModel& kerne
 
 absl::Status AddTritonKernel(const Json& kernel, ExternalJob& job) {
   GM_ASSIGN_OR_RETURN(Launch launch, FromJson<Launch>(kernel["launch"]));
-  const int64_t most =
-      WithLimits(*FindTarget(job.config.target), job.config.limits).gpu.shared_bytes;
+  const int64_t most = job.Gpu().shared_bytes;
   if (!job.result.program.compile_only && launch.shared_bytes > most) {
     return BadInput(job.input.string(), ": '", launch.kernel, "' needs ", launch.shared_bytes,
                     " bytes of shared memory, and ",
