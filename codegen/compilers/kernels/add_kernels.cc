@@ -150,9 +150,6 @@ absl::Status AddKernelsOfPtx(const std::string& ptx, const std::vector<std::stri
   if (job.result.program.compile_only &&
       absl::StrContains(cubin.status().message(), "Unresolved extern")) {
     std::vector<std::string> relocatable = ptxas;
-    if (ptxas.empty()) {
-      GM_ASSIGN_OR_RETURN(relocatable.emplace_back(), FindPtxas());
-    }
     relocatable.emplace_back("--compile-only");
     if (job.Kept()) job.commands.pop_back();
     cubin = AssemblePtx(ptx, job.config.target, relocatable, job.Kept());

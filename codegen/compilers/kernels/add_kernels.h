@@ -12,7 +12,7 @@ namespace gridmark::codegen {
 // Each adds the job's launch, once it is known to fit its kernel. Without one, it adds every kernel
 // that the model names.
 
-// `ptxas` is a command, or empty for Gridmark's own.
+// `ptxas` is a command.
 absl::Status AddKernelsOfPtx(const std::string& ptx, const std::vector<std::string>& ptxas,
                              ExternalJob& job);
 // `object` is for AMD, and not yet linked.

@@ -34,10 +34,8 @@ bool EndsWithName(const std::string& qualified, const std::string& name) {
 
 KernelName DemangleKernel(const std::string& symbol) {
   llvm::ItaniumPartialDemangler demangler;
-  if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction())
-    return {.name = symbol, .base = symbol};
+  if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction()) return {.name = symbol};
   return {.name = TakeDemangled(demangler.getFunctionName(nullptr, nullptr)),
-          .base = TakeDemangled(demangler.getFunctionBaseName(nullptr, nullptr)),
           .parameters = TakeDemangled(demangler.getFunctionParameters(nullptr, nullptr))};
 }
 

@@ -11,7 +11,6 @@ namespace gridmark::codegen {
 // A symbol in its parts. That of an `extern "C"` kernel is its `name`, and has no parameters.
 struct KernelName {
   std::string name;        // "blas::gemm<float, 128>"
-  std::string base;        // "gemm"
   std::string parameters;  // "(float const*, int)"
 };
 
