@@ -6,6 +6,7 @@
 #include "codegen/import/parse_mlir.h"
 #include "codegen/internal/context.h"
 #include "codegen/internal/types.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace gridmark::codegen {
 namespace {
@@ -50,9 +51,6 @@ class AttentionExpander {
   static bool Has(mlir::AffineMap map, mlir::AffineExpr loop) {
     return llvm::is_contained(map.getResults(), loop);
   }
-  static Type ElementOf(Value tensor) {
-    return cast<mlir::ShapedType>(tensor.getType()).getElementType();
-  }
 
   Value Empty(mlir::AffineMap map, Type element) {
     SmallVector<mlir::OpFoldResult> sizes;
@@ -82,15 +80,17 @@ class AttentionExpander {
   }
 
   Value Round(Value input, mlir::AffineMap map, Value like) {
-    if (ElementOf(input) == ElementOf(like)) return input;
-    return linalg::CopyOp::create(b_, input, Empty(map, ElementOf(like))).getResult(0);
+    const Type element = mlir::getElementTypeOrSelf(like);
+    if (mlir::getElementTypeOrSelf(input) == element) return input;
+    return linalg::CopyOp::create(b_, input, Empty(map, element)).getResult(0);
   }
 
   // IREE scales the queries in their own type, so the check must allow for that rounding.
   Value ScaledQueries() {
     const Value queries = op_->getOperand(kQuery);
     const mlir::AffineMap map = maps_[kQuery];
-    const Type type = IsFp8(ElementOf(queries)) ? b_.getF32Type() : ElementOf(queries);
+    const Type element = mlir::getElementTypeOrSelf(queries);
+    const Type type = IsFp8(element) ? b_.getF32Type() : element;
     return Generic(queries, Empty(map, type), {map, map}, [&](Builder& b, ValueRange e) -> Value {
       const Value scale = Convert(b, Convert(b, op_->getOperand(kScale), b.getF32Type()), type);
       return arith::MulFOp::create(b, Convert(b, e[0], type), scale);

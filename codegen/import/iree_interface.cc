@@ -207,8 +207,7 @@ class InterfaceReader {
 
 Operation* FindIreeSymbol(ModuleOp module, llvm::StringRef name) {
   for (Operation& op : module.getOps()) {
-    const auto own = op.getAttrOfType<mlir::StringAttr>("sym_name");
-    if (own && own.getValue() == name) return &op;
+    if (SymbolOf(&op) == name) return &op;
   }
   return nullptr;
 }
