@@ -273,6 +273,12 @@ Tensor TensorBuilder::Slice(const Tensor& x, int64_t axis, int64_t first, int64_
           x.type};
 }
 
+Tensor TensorBuilder::Unstack(const Tensor& x, int64_t axis, int64_t position) {
+  Shape shape(x.shape());
+  shape.erase(&shape[axis]);
+  return Reshape(Slice(x, axis, position, 1), shape);
+}
+
 Tensor TensorBuilder::Take(const Tensor& x, int64_t axis, ArrayRef<int64_t> positions) {
   Shape shape(x.shape());
   shape[axis] = std::ssize(positions);

@@ -91,6 +91,8 @@ class TensorBuilder {
   Tensor Transpose(const Tensor& x, ArrayRef<int64_t> permutation);
   // `count` positions of one axis. The step may be negative.
   Tensor Slice(const Tensor& x, int64_t axis, int64_t first, int64_t count, int64_t step = 1);
+  // One position of an axis, without that axis.
+  Tensor Unstack(const Tensor& x, int64_t axis, int64_t position);
   // The given positions of one axis.
   Tensor Take(const Tensor& x, int64_t axis, ArrayRef<int64_t> positions);
   Tensor Concat(ArrayRef<Tensor> parts, int64_t axis);

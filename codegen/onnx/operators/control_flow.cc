@@ -25,13 +25,6 @@ Tensor Stack(Node& n, ArrayRef<Tensor> items, int64_t axis) {
   return n.Concat(parts, axis);
 }
 
-// One position of an axis, without that axis.
-Tensor Unstacked(Node& n, const Tensor& x, int64_t axis, int64_t position) {
-  Shape shape(x.shape());
-  shape.erase(&shape[axis]);
-  return n.Reshape(n.Slice(x, axis, position, 1), shape);
-}
-
 absl::Status CheckAlike(ArrayRef<Tensor> items) {
   GM_REQUIRE(!items.empty(), "it has no tensors to join");
   for (const Tensor& item : items) {
@@ -127,7 +120,7 @@ absl::Status Scan(Node& n) {
   Tensors state(ArrayRef(n.inputs()).take_front(carried));
   for (int64_t trip = 0; trip < trips; ++trip) {
     for (auto [x, axis, reversed] : llvm::zip_equal(sources, in_axes, in_reversed))
-      state.push_back(Unstacked(n, x, axis, reversed != 0 ? trips - 1 - trip : trip));
+      state.push_back(n.Unstack(x, axis, reversed != 0 ? trips - 1 - trip : trip));
     GM_ASSIGN_OR_RETURN(state, n.RunGraph("body", state));
     GM_RETURN_IF_ERROR(Collect(state, carried, lists));
   }
@@ -185,8 +178,7 @@ absl::Status SplitToSequence(Node& n) {
   for (const int64_t size : sizes) {
     GM_REQUIRE(size >= 0 && size <= total - first, "an axis of ", total, " has no parts of ",
                ShapeText(sizes));
-    items.push_back(drops_axis ? Unstacked(n, n[0], axis, first)
-                               : n.Slice(n[0], axis, first, size));
+    items.push_back(drops_axis ? n.Unstack(n[0], axis, first) : n.Slice(n[0], axis, first, size));
     first += size;
   }
   return n.Return(SequenceOf(n, items));

@@ -185,9 +185,7 @@ absl::Status ContribAttention(Node& n) {
   GM_ASSIGN_OR_RETURN(
       const Tensors qkv,
       SplitQkv(n, n.Cast(sums, n[0].type), n.Ints("qkv_hidden_sizes", Shape(3, sums.dim(-1) / 3))));
-  const auto past = [&](int64_t i) {
-    return n[4] ? n.Reshape(n.Slice(n[4], 0, i, 1), n[4].shape().drop_front()) : Tensor();
-  };
+  const auto past = [&](int64_t i) { return n[4] ? n.Unstack(n[4], 0, i) : Tensor(); };
   GM_ASSIGN_OR_RETURN(const Tensors outputs,
                       AttendWithPadding(n, qkv, past(0), past(1), n[3], n[5]));
   if (n.output_count() < 2) return n.Return(outputs[0]);

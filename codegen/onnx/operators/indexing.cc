@@ -55,10 +55,8 @@ absl::Status GatherElements(Node& n) {
 // One tensor for each coordinate in the last axis of `indices`.
 Tensors Coordinates(Node& n, const Tensor& indices) {
   Tensors columns;
-  for (int64_t i = 0; i < indices.dim(-1); ++i) {
-    columns.push_back(
-        n.Reshape(n.Slice(indices, indices.rank() - 1, i, 1), indices.shape().drop_back()));
-  }
+  for (int64_t i = 0; i < indices.dim(-1); ++i)
+    columns.push_back(n.Unstack(indices, indices.rank() - 1, i));
   return columns;
 }
 

@@ -31,7 +31,7 @@ class Direction {
     Tensors outputs(x.dim(0));
     for (int64_t step = 0; step < x.dim(0); ++step) {
       const int64_t time = is_reversed ? x.dim(0) - 1 - step : step;
-      const Tensor now = n_.Reshape(n_.Slice(fed, 0, time, 1), {x.dim(1), width});
+      const Tensor now = n_.Unstack(fed, 0, time);
       GM_ASSIGN_OR_RETURN(const Tensors next, Step(now, state));
       outputs[time] = n_.Reshape(IfRunning(time, next[0], n_.Numbers({}, x.type, 0)),
                                  {1, 1, x.dim(1), hidden_});
@@ -104,9 +104,7 @@ class Direction {
                   [&](Scalars s) { return Select(s[0] > time, s[1], s[2]); });
   }
 
-  Tensor Own(Input input) {
-    return n_.Reshape(n_.Slice(n_[input], 0, index_, 1), n_[input].shape().drop_front());
-  }
+  Tensor Own(Input input) { return n_.Unstack(n_[input], 0, index_); }
 
   Tensor Gate(const Tensor& x, int64_t first, int64_t count = 1) {
     return n_.Slice(x, x.rank() - 1, first * hidden_, count * hidden_);
@@ -173,8 +171,7 @@ absl::Status Recur(Node& n, Kind kind, const std::vector<std::string>& defaults)
     }
     Tensors state;
     for (size_t i = kHidden; state.size() + 1 < parts.size(); ++i) {
-      state.push_back(n[i] ? n.Reshape(n.Slice(swapped(n[i]), 0, d, 1), shape)
-                           : n.Numbers(shape, x.type, 0));
+      state.push_back(n[i] ? n.Unstack(swapped(n[i]), 0, d) : n.Numbers(shape, x.type, 0));
     }
     GM_ASSIGN_OR_RETURN(
         const Tensors results,
