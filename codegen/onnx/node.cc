@@ -31,8 +31,8 @@ absl::StatusOr<Shape> Node::KnownInts(size_t input) {
   GM_REQUIRE(type.isInteger(), "'", facts_.input_names[input], "' must hold integers");
   Shape values;
   for (const llvm::APInt& bits : elements.getValues<llvm::APInt>()) {
-    const bool is_unsigned = type.isUnsignedInteger() || type.isInteger(1);
-    values.push_back(is_unsigned ? static_cast<int64_t>(bits.getZExtValue()) : bits.getSExtValue());
+    values.push_back(IsUnsigned(type) ? static_cast<int64_t>(bits.getZExtValue())
+                                      : bits.getSExtValue());
   }
   return values;
 }

@@ -46,7 +46,7 @@ double HighestOf(Type type) {
 
 double LowestOf(Type type) {
   if (isa<mlir::FloatType>(type)) return -HighestOf(type);
-  if (type.isUnsignedInteger() || type.isInteger(1)) return 0;
+  if (IsUnsigned(type)) return 0;
   return -std::exp2(type.getIntOrFloatBitWidth() - 1);
 }
 
@@ -64,8 +64,7 @@ Type WideType(Type type) {
 
 mlir::TypedAttr NumberAttr(Type type, double number) {
   if (isa<mlir::FloatType>(type)) return mlir::FloatAttr::get(type, number);
-  const bool is_unsigned = type.isUnsignedInteger() || type.isInteger(1);
-  llvm::APSInt bits(type.isIndex() ? 64 : type.getIntOrFloatBitWidth(), is_unsigned);
+  llvm::APSInt bits(type.isIndex() ? 64 : type.getIntOrFloatBitWidth(), IsUnsigned(type));
   bool is_exact = false;
   llvm::APFloat(number).convertToInteger(bits, llvm::APFloat::rmTowardZero, &is_exact);
   return mlir::IntegerAttr::get(StorageType(type), IsSubByte(type) ? bits.extend(8) : bits);

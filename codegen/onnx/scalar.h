@@ -9,6 +9,8 @@ namespace gridmark::codegen::onnx {
 // An integer of 2 or 4 bits has a byte, which holds its value.
 Type StorageType(Type type);
 bool IsSubByte(Type type);
+// A boolean counts as unsigned.
+inline bool IsUnsigned(Type type) { return type.isUnsignedInteger() || type.isInteger(1); }
 
 // The ends of a type's finite values.
 double LowestOf(Type type);
@@ -25,7 +27,7 @@ struct Scalar {
   Type type;
 
   bool is_float() const { return isa<mlir::FloatType>(type); }
-  bool is_unsigned() const { return type.isUnsignedInteger() || type.isInteger(1); }
+  bool is_unsigned() const { return IsUnsigned(type); }
 
   // A constant of this type. For an integer, the infinities stand for the type's limits.
   Scalar Like(double number) const;

@@ -8,13 +8,13 @@ namespace {
 // The same values in i8, the type that matrix units take, with a zero point that is null if it is
 // known to be 0. That of a list lies along `axis`.
 Quantized Signed(Node& n, const Quantized& x, int64_t axis) {
-  n.arguments().SuggestFor({x.codes, x.scale, x.zero ? x.zero : n.Numbers({}, x.codes.type, 0)});
+  const Tensor zero = x.zero ? x.zero : n.Numbers({}, x.codes.type, 0);
+  n.arguments().SuggestFor({x.codes, x.scale, zero});
   const Type i8 = n.builder().getI8Type();
   const double shift = x.codes.type.isUnsignedInteger() ? 128 : 0;
   const auto shifted = [&](const Tensor& codes) {
     return shift == 0 ? codes : n.Map(codes, [&](Scalars s) { return (s[0] - shift).To(i8); });
   };
-  const Tensor zero = x.zero ? x.zero : n.Numbers({}, x.codes.type, 0);
   const mlir::DenseElementsAttr known = zero.constant();
   if (known && known.isSplat() && known.getSplatValue<llvm::APInt>().getZExtValue() == shift)
     return {shifted(x.codes), x.scale, {}};
