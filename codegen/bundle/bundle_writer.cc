@@ -82,9 +82,12 @@ absl::Status BundleWriter::AddGeneration(const Compilation& compilation,
   for (Launch& launch : launches) launch.sources.clear();
   // A Python function's code is made only when it runs.
   if (compilation.program.python.empty()) {
-    generation.binary_hash = Sha256Hex(absl::StrCat(
-        generation.files[executable.binary],
-        executable.ptx.empty() ? "" : generation.files[executable.ptx], DumpJson(launches)));
+    // A file that defines no kernel has no binary, and an empty name must not join the files.
+    const auto hash_of = [&](const std::string& file) {
+      return file.empty() ? "" : generation.files[file];
+    };
+    generation.binary_hash = Sha256Hex(
+        absl::StrCat(hash_of(executable.binary), hash_of(executable.ptx), DumpJson(launches)));
     generation.code_hash = codegen::HashOfCode(executable, compilation.files);
   }
   generation.directory =

@@ -135,6 +135,16 @@ def test_a_folder_gives_each_file_its_compiler_and_target():
     assert {r["skip_reason"] for r in records if r["kind"] == "run"} == {"no_launch"}
 
 
+def test_a_file_without_kernels_leaves_its_bundle_valid():
+    write("all/helpers.ptx", ".version 7.0\n.target sm_75\n.address_size 64\n")
+    write("all/store.ptx", PTX)
+    generations = gridmark_json("compile", "all", "-o", "bundle")["generations"]
+    assert sorted(len(kernels_of(g)) for g in generations) == [0, 1]
+    assert all("" not in g.get("files", {}) for g in generations)
+    records = gridmark_json("run", "bundle", code=None)["records"]
+    assert {r["skip_reason"] for r in records if r["kind"] == "run"} == {"no_launch"}
+
+
 def test_kernels_are_found_by_their_cpp_names():
     out = ["out f32[1]"]
     gather = ["in f32[8]", "in i64[1] range=0..7", "out f32[1]"]
