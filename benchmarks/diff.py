@@ -87,15 +87,9 @@ def times_of(path: Path) -> dict[tuple[str, str], dict[str, float]]:
 
 
 def kernels_of(pair: Path, gridmark: Path) -> list[Kernel]:
-    command = [
-        gridmark.absolute(),
-        "diff",
-        pair / "base",
-        pair / "new",
-        "--format=json",
-        "--fail-on=never",
-    ]
-    reports = json.loads(subprocess.check_output(list(map(str, command))))["kernels"]
+    command: list[str | Path] = [gridmark.absolute(), "diff", pair / "base", pair / "new"]
+    command += ["--format=json", "--fail-on=never"]
+    reports = json.loads(subprocess.check_output(command))["kernels"]
     base, new = times_of(pair / "base.jsonl"), times_of(pair / "new.jsonl")
     kernels = []
     for report in reports:

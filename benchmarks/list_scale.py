@@ -11,8 +11,9 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+GRIDMARK = Path(__file__).resolve().parent.parent / "build/bin/gridmark"
 
 # The compile targets and devices of each kind of suite, and the runs that they give a model.
 LAYOUTS = {
@@ -45,20 +46,27 @@ presets = ["nightly"]
 """
 
 
-def measure(command: list[str]) -> tuple[float, float]:
-    """Seconds and peak megabytes of one run, whose output is discarded."""
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def measure(command: list[str]) -> Usage:
+    """Runs it once, and discards its output."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    seconds = time.perf_counter() - start
+    return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gridmark", default=str(ROOT / "build/bin/gridmark"))
+    parser.add_argument("--gridmark", default=str(GRIDMARK))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
 
@@ -78,8 +86,8 @@ def main() -> None:
                 for _ in range(arguments.repeats):
                     small += [measure(commands[0]) for _ in range(10)]
                     large.append(measure(commands[1]))
-                seconds = [statistics.mean(run[0] for run in runs) for runs in (small, large)]
-                memory = [max(run[1] for run in runs) for runs in (small, large)]
+                seconds = [statistics.mean(run.seconds for run in runs) for runs in (small, large)]
+                memory = [max(run.peak_mb for run in runs) for runs in (small, large)]
                 print(
                     f"| {layout} | {output} | {seconds[0]:.2f} s, {memory[0]:.0f} MB "
                     f"| {seconds[1]:.2f} s, {memory[1]:.0f} MB "

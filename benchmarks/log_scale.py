@@ -6,12 +6,10 @@ and as long as those that the libraries write.
 """
 
 import argparse
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from list_scale import GRIDMARK, measure
 
 # Each format's start, the text of a call with the size @, and its end.
 FORMATS = {
@@ -80,7 +78,7 @@ def write_log(path: Path, name: str, lines: int, shapes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(FORMATS), help=", ".join(FORMATS))
-    parser.add_argument("--gridmark", default=str(ROOT / "build/bin/gridmark"))
+    parser.add_argument("--gridmark", default=str(GRIDMARK))
     parser.add_argument("--lines", type=int, default=1_000_000)
     parser.add_argument("--shapes", type=int, default=2_000, help="how many of the lines differ")
     arguments = parser.parse_args()
@@ -90,16 +88,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "calls.log")
             write_log(log, name, arguments.lines, arguments.shapes)
-            command = [arguments.gridmark, "list", str(log), "--device", "h100"]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode != 0:
-                raise subprocess.CalledProcessError(process.returncode, command)
+            usage = measure([arguments.gridmark, "list", str(log), "--device", "h100"])
             print(
                 f"| {name} | {log.stat().st_size / 1e6:.0f} MB "
-                f"| {usage.ru_utime + usage.ru_stime:.1f} s "
-                f"| {usage.ru_maxrss * 1024 / 1e6:.0f} MB |",
+                f"| {usage.cpu_seconds:.1f} s | {usage.peak_mb:.0f} MB |",
                 flush=True,
             )
 

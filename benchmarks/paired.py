@@ -47,9 +47,21 @@ FILLER = """.visible .entry filler(.param .u64 at) {
 Json = dict[str, Any]
 
 
+def read_manifest(bundle: Path) -> Json:
+    return dict(json.loads((bundle / "manifest.json").read_text()))
+
+
+def json_of(command: list[str | Path]) -> Json:
+    """What the runner prints. Its exit code may only mean that something regressed."""
+    result = subprocess.run(command, capture_output=True, text=True)
+    if not result.stdout:
+        raise RuntimeError(result.stderr[-2000:])
+    return dict(json.loads(result.stdout))
+
+
 def join(bundles: list[Path], folder: Path) -> None:
     """Writes one bundle with the cases of all."""
-    manifests = [json.loads((bundle / "manifest.json").read_text()) for bundle in bundles]
+    manifests = [read_manifest(bundle) for bundle in bundles]
     for bundle in bundles:
         shutil.copytree(bundle, folder, dirs_exist_ok=True)
     lists = {key: [x for m in manifests for x in m[key]] for key in ("generations", "runs")}
@@ -59,7 +71,7 @@ def join(bundles: list[Path], folder: Path) -> None:
 def plant(source: Path, folder: Path, cycles: dict[str, int], filler: bool) -> Path:
     """Copies a bundle, with a wait in each generation that `cycles` names."""
     shutil.copytree(source, folder, dirs_exist_ok=True)
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = read_manifest(folder)
 
     def assemble(generation: Json) -> None:
         executable = generation["program"]["executable"]
@@ -89,7 +101,7 @@ class Bench:
         self.scratch = scratch
         self.source = scratch / "source"
         join(arguments.bundles, self.source)
-        runs = json.loads((self.source / "manifest.json").read_text())["runs"]
+        runs = read_manifest(self.source)["runs"]
         self.generation_of = {run["id"]: run["generation_id"] for run in runs}
         self.base = self.side("base", dict.fromkeys(self.generation_of, 1), filler=False)
 
@@ -102,13 +114,9 @@ class Bench:
         new, base = (self.records / f"{label}-{name}.jsonl" for name in ("new", "base"))
         command = [self.runner, side, "--against", self.base, "--format", "json", *flags]
         start = time.monotonic()
-        result = subprocess.run(
-            [*command, "-o", new, "--against-output", base], capture_output=True, text=True
-        )
+        result = json_of([*command, "-o", new, "--against-output", base])
         seconds = time.monotonic() - start
-        if not result.stdout:
-            raise RuntimeError(result.stderr[-2000:])
-        cases = {case["id"]: case for case in json.loads(result.stdout)["cases"]}
+        cases = {case["id"]: case for case in result["cases"]}
         if untimed := [case for case in cases.values() if case["ratio"] is None]:
             raise RuntimeError(f"not timed: {untimed}")
         return cases, seconds / len(cases)

@@ -20,7 +20,6 @@ import argparse
 import hashlib
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -47,7 +46,7 @@ REGIONS: dict[str, Callable[[str], bool]] = {
 
 def plant_on_cpu(source: Path, folder: Path, waits: dict[str, int]) -> Path:
     shutil.copytree(source, folder, dirs_exist_ok=True)
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = paired.read_manifest(folder)
     for generation in manifest["generations"]:
         if wait := waits.get(generation["id"]):
             generation["program"]["executable"]["launches"] *= 2 if wait > 2 else 1
@@ -61,7 +60,7 @@ class Bench:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
         self.arguments = arguments
         self.scratch = scratch
-        manifest = json.loads((arguments.bundle / "manifest.json").read_text())
+        manifest = paired.read_manifest(arguments.bundle)
         generations = [g for g in manifest["generations"] if g.get("program")]
         self.is_cpu = generations[0]["target"] == "cpu"
         self.shapes = {g["id"]: g["name"].split()[0] for g in generations}
@@ -75,11 +74,7 @@ class Bench:
         return paired.plant(source, self.scratch / name, waits, filler=name == "equal")
 
     def call(self, *words: str | Path) -> Json:
-        command = [self.arguments.runner, *words, "--format=json"]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if not result.stdout:
-            raise RuntimeError(result.stderr[-2000:])
-        return dict(json.loads(result.stdout))
+        return paired.json_of([self.arguments.runner, *words, "--format=json"])
 
     def time(self, side: Path, generations: list[str]) -> dict[str, Json]:
         """Those generations' cases against the base."""
