@@ -36,6 +36,11 @@ struct RunSettings {
   // How often a case that crashed is tried again. One that hung or was wrong gets one such try.
   int retries = 0;
   bool counters = false;  // Read the hardware's counters. Check nothing, and time nothing.
+
+  // The limit of a case whose suite gives it `own_s`, which is zero if it gives none.
+  double TimeoutFor(double own_s) const {
+    return timeout_s > 0 ? timeout_s : own_s > 0 ? own_s : kDefaultRunTimeoutSeconds;
+  }
 };
 
 }  // namespace gridmark

@@ -103,8 +103,7 @@ class RocprofCounting {
                               ProgramPath(), kCountedCaseFlag, folder / "job.json"},
                   .directory = folder,
                   .outputs = {{.head_bytes = 0, .tail_bytes = kShownOutputBytes}},
-                  .timeout_s =
-                      settings_.timeout_s > 0 ? settings_.timeout_s : kDefaultRunTimeoutSeconds}));
+                  .timeout_s = settings_.TimeoutFor(subject_.run->execution.timeout_s)}));
     if (!end.Succeeded()) {
       return BadInput("rocprofv3 ", DescribeEnd(end), ": ",
                       absl::StripAsciiWhitespace(end.outputs[0]));

@@ -131,9 +131,7 @@ void Worker::RestartClock() {
 }
 
 double Worker::Timeout() const {
-  double seconds = settings_.timeout_s;
-  if (seconds == 0) seconds = cases_[*current_].run->execution.timeout_s;
-  if (seconds == 0) seconds = kDefaultRunTimeoutSeconds;
+  const double seconds = settings_.TimeoutFor(cases_[*current_].run->execution.timeout_s);
   return phase_ == kOpeningPhase ? std::max(seconds, kOpenTimeoutSeconds) : seconds;
 }
 
