@@ -237,6 +237,16 @@ def test_each_regression_is_listed_with_its_cause():
     assert "3 changes" in reverts.text and "Undoes the change at c12" in reverts.text
 
 
+def test_a_cases_own_mark_has_the_last_word_on_a_fresh_slowdown():
+    levels = [1e5] * 38 + [1.25e5] * 2
+    report(series("mine", levels, binary_hash="") + series("other", levels, binary_hash=""))
+    gridmark("history", "mark", "h.db", "c38", "mine", "--state", "open", "--note", "Not this one")
+    gridmark("history", "expect", "h.db", "c38")
+    gridmark("report", "h.db", "-o", "site")
+    lately = show("")[0].card("Slower lately")
+    assert "mine" in lately and "other" not in lately
+
+
 def test_charts_show_the_step_whatever_else_happened():
     levels = [1e5] * 8 + [1.1e5] * 392
     records = series("old", levels)

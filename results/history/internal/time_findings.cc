@@ -310,7 +310,7 @@ void ConsultRecords(const ChangeOptions& options, SeriesChange& change) {
   // One record may show a passing dip of the clock, so one a few commits later must agree.
   const auto lasts = [&](auto field) {
     const Point* const end = &change.series->points.back();
-    const Point* later = std::min(change.last + 3, end);
+    const Point* later = change.last + std::min<ptrdiff_t>(3, end - change.last);
     while (later->value == 0) --later;
     return field(read(later));
   };

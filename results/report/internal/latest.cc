@@ -66,14 +66,17 @@ Cause CauseOfFreshStep(const History& history, const Point& before, const Point&
   return {};
 }
 
+// As in `history changes`, a series' own mark has the last word.
 void ApplyMark(const History& history, SeriesChange& change) {
-  for (const Expectation& mark : history.expectations) {
-    if (!mark.id.empty() && mark.id != change.series->id) continue;
-    for (int commit = change.previous->commit + 1; commit <= change.first->commit; ++commit) {
-      if (history.commits[commit].name != mark.commit) continue;
-      change.state = mark.state;
-      change.note = mark.note;
-      change.link = mark.link;
+  for (const std::string& id : {std::string(), change.series->id}) {
+    for (const Expectation& mark : history.expectations) {
+      if (mark.id != id) continue;
+      for (int commit = change.previous->commit + 1; commit <= change.first->commit; ++commit) {
+        if (history.commits[commit].name != mark.commit) continue;
+        change.state = mark.state;
+        change.note = mark.note;
+        change.link = mark.link;
+      }
     }
   }
 }
