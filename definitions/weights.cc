@@ -47,4 +47,9 @@ std::vector<std::string> WithoutWeightTags(std::vector<std::string> tags) {
   return tags;
 }
 
+std::vector<std::string> SelectableTags(std::vector<std::string> tags) {
+  std::erase_if(tags, [](const std::string& tag) { return !WeightsInTags({tag}).empty(); });
+  return tags;
+}
+
 }  // namespace gridmark

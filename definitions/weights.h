@@ -22,4 +22,7 @@ CaseWeights WeightsInTags(const std::vector<std::string>& tags);
 // The tags that AddWeightTags() did not add.
 std::vector<std::string> WithoutWeightTags(std::vector<std::string> tags);
 
+// The tags that people see and select by: a workload's name is one, and its weight is not.
+std::vector<std::string> SelectableTags(std::vector<std::string> tags);
+
 }  // namespace gridmark

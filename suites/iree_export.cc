@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "definitions/compile_target.h"
 #include "definitions/identity.h"
-#include "suites/internal/labels.h"
+#include "definitions/weights.h"
 #include "support/json.h"
 #include "support/table_reader.h"
 
@@ -225,7 +225,7 @@ absl::Status AddRun(const Suite& suite, const RunConfig& run, Pack& pack) {
                       {{"composite_id", run.id},
                        {"name", absl::StrCat(generation.name, " ", execution_name, " with ",
                                              run.input->name, " @ ", device_name)},
-                       {"tags", internal::SelectableTags(run.tags)},
+                       {"tags", SelectableTags(run.tags)},
                        {"module_generation_config", run.generation->id},
                        {"module_execution_config", run.execution->id},
                        {"target_device_spec", device.id},

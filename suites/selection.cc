@@ -11,8 +11,8 @@
 #include "absl/strings/match.h"
 #include "definitions/device_plans.h"
 #include "definitions/target_names.h"
+#include "definitions/weights.h"
 #include "suites/internal/case_view.h"
-#include "suites/internal/labels.h"
 #include "support/spelling.h"
 
 namespace gridmark {
@@ -41,7 +41,7 @@ Inventory TakeInventory(const std::vector<CaseView>& cases) {
     if (view.device != nullptr) devices.insert(view.device->name);
   }
   const auto list = [](const auto& set) { return Names(set.begin(), set.end()); };
-  return {list(presets), internal::SelectableTags(list(tags)), list(targets), list(devices)};
+  return {list(presets), SelectableTags(list(tags)), list(targets), list(devices)};
 }
 
 bool Has(const Names& names, absl::string_view name) {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "definitions/target_table.h"
-#include "results/compare/internal/workloads.h"
+#include "definitions/weights.h"
 #include "results/convert/formats.h"
 #include "results/statistics.h"
 #include "support/json.h"
@@ -39,7 +39,7 @@ Json ToIree(const ExportedSet& set) {
     const Record& record = *run.record;
     Json info = Info(run);
     info.update(
-        {{"bench_mode", TagsToShow(record.tags)},
+        {{"bench_mode", SelectableTags(record.tags)},
          {"runner", Runner(record)},
          {"device_info",
           {{"platform_type", "Linux"},

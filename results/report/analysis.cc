@@ -53,7 +53,7 @@ absl::Status FollowTags(const HistoryDb& db, SeriesState& run) {
   GM_ASSIGN_OR_RETURN(const Record first, db.RecordOf(points.front()));
   const CaseWeights before = WeightsInTags(first.tags);
   const CaseWeights after = WeightsInTags(run.record.tags);
-  run.record.tags = TagsToShow(std::move(run.record.tags));
+  run.record.tags = SelectableTags(std::move(run.record.tags));
   if (before.empty() && after.empty()) return absl::OkStatus();
   run.weights[points.front().commit] = before;
   return FindWeightChanges(db, &points.front(), before, &points.back(), after, kForcedHalvings,

@@ -153,11 +153,6 @@ ConfiguredModel ConfiguredModelOf(const Record& run) {
   return parts;
 }
 
-std::vector<std::string> TagsToShow(std::vector<std::string> tags) {
-  std::erase_if(tags, [](const std::string& tag) { return !WeightsInTags({tag}).empty(); });
-  return tags;
-}
-
 std::vector<WorkloadEstimate> EstimateWorkloads(const std::vector<OutcomePair>& runs,
                                                 const std::vector<CaseComparison>& cases) {
   const std::vector<WeightedRun> weighted = WeightedRunsOf(runs);

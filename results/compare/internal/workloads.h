@@ -21,9 +21,6 @@ struct ConfiguredModel {
 };
 ConfiguredModel ConfiguredModelOf(const Record& run);
 
-// The tags to show to people: a workload's name is one, and its weight is not.
-std::vector<std::string> TagsToShow(std::vector<std::string> tags);
-
 // `cases` are the verdicts on `runs`.
 std::vector<WorkloadEstimate> EstimateWorkloads(const std::vector<OutcomePair>& runs,
                                                 const std::vector<CaseComparison>& cases);
