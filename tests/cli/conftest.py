@@ -50,6 +50,12 @@ def write(path, text):
     return Path(path).resolve()
 
 
+def write_program(path, text):
+    path = write(path, text)
+    path.chmod(0o755)
+    return path
+
+
 def write_records(path, records):
     return write(path, "".join(json.dumps(record) + "\n" for record in records))
 

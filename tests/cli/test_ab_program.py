@@ -5,7 +5,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write
+from conftest import BUILD, call, gridmark, gridmark_json, write, write_program
 from traced_programs import program, short, stand_in  # noqa: F401
 
 # BUILD names what a toolchain changed.
@@ -138,8 +138,8 @@ def test_a_side_is_a_python_environment_a_folder_of_packages_or_a_folder_of_prog
         write(next(Path(f"env-{name}").glob("lib/*/site-packages")) / "toolchain.py", f"US = {us}")
         packages = write(f"packages-{name}/toolchain.py", f"US = {us}").parent
         run = f"#!/bin/sh\nPYTHONPATH=$PYTHONPATH:{packages} exec {sys.executable} {script}\n"
-        write(f"build-{name}/bin/app", run).chmod(0o755)
-        write(f"tested-{name}/bin/app", run).chmod(0o755)
+        write_program(f"build-{name}/bin/app", run)
+        write_program(f"tested-{name}/bin/app", run)
         write(f"tested-{name}/lit.site.cfg.py", "")
     for kind, command in (
         ("env", ["python", script]),
@@ -175,7 +175,7 @@ def test_bad_command_lines(words, message):
 
 
 def test_what_follows_the_dashes_may_be_a_suite_and_its_flags():
-    write("s.toml", "schema = 2").chmod(0o755)
+    write_program("s.toml", "schema = 2")
     for after in (["./s.toml"], ["s.toml", "--id", "x"], ["--id", "x", "s.toml"]):
         error = gridmark("bisect", "--builds", "a", "b", "--", *after, code=2).stderr
         assert "s.toml:1: this release reads schema 1" in error

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write
+from conftest import BUILD, call, gridmark, gridmark_json, write, write_program
 from timed_compiler import SUITE, compiler
 
 # It has the flags and the table of rocprofv3.py and generateCSV.cpp in rocprofiler-sdk, and refuses
@@ -42,13 +42,13 @@ with open(folder / "77_counter_collection.csv", "w") as file:
 @pytest.fixture(autouse=True)
 def stand_ins(monkeypatch):
     monkeypatch.setenv("GRIDMARK_HIP_LIBRARY", str(BUILD / "tests/runner_files/hip_stand_in.so"))
-    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
     monkeypatch.setenv("ROCM_PATH", str(Path.cwd()))
 
 
 def rocprof(value=10.0, scratch=0, fault=""):
     text = ROCPROF.format(python=sys.executable, value=repr(value), scratch=scratch, fault=fault)
-    write("rocprofv3", text).chmod(0o755)
+    write_program("rocprofv3", text)
 
 
 def slower_pair(target="gfx90a"):

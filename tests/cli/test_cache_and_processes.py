@@ -13,7 +13,17 @@ import venv
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, needs_bubblewrap, runs_of, write
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    needs_bubblewrap,
+    runs_of,
+    write,
+    write_program,
+)
 
 # The kernel waits while the file `hold` exists, and says so.
 KERNEL = """
@@ -32,8 +42,7 @@ sleep 600"""
 
 
 def script(path, text):
-    write(path, "#!/bin/sh\n" + text + "\n").chmod(0o755)
-    return Path(path).resolve()
+    return write_program(path, "#!/bin/sh\n" + text + "\n")
 
 
 @pytest.fixture(scope="module")

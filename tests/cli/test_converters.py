@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write, write_program
 
 VENV = ROOT / ".deps/venv/bin"
 STABLEHLO = """module @jit_f {
@@ -72,11 +72,6 @@ def sources(generation):
 def converters(**options):
     components = gridmark_json("doctor", **options)["components"]
     return {c["name"].removeprefix("converter of "): c for c in components}
-
-
-def script(path, text):
-    write(path, text).chmod(0o755)
-    return Path(path).resolve()
 
 
 def test_stablehlo_runs_with_each_compiler_and_keeps_its_names():
@@ -147,13 +142,13 @@ def test_mlir_that_only_mentions_those_dialects_is_not_converted():
 
 def test_a_conversion_is_cached_until_the_converter_changes(monkeypatch):
     wrapper = f'#!/bin/sh\necho >> {Path.cwd()}/log\nexec {VENV}/iree-opt "$@"\n'
-    monkeypatch.setenv("PATH", str(script("bin/iree-opt", wrapper).parent), prepend=":")
+    monkeypatch.setenv("PATH", str(write_program("bin/iree-opt", wrapper).parent), prepend=":")
     file = write("net.mlir", STABLEHLO)
     first = compiled(file)
     calls = Path("log").read_text()
     gridmark("compile", file, "--target", "sm_80,gfx942", "-o", "others")
     assert Path("log").read_text() == calls
-    script("bin/iree-opt", wrapper + "# A new release.\n")
+    write_program("bin/iree-opt", wrapper + "# A new release.\n")
     second = compiled(file)
     assert Path("log").read_text() == 2 * calls
     assert first["id"] == second["id"] and first["fingerprint"] != second["fingerprint"]
@@ -184,7 +179,9 @@ onnx = types.SimpleNamespace(export=lambda program, **options: types.SimpleNames
 def test_a_pt2_file_goes_through_the_python_that_is_named(monkeypatch):
     """With a stand-in for PyTorch. The next test has the real one."""
     archive = Path(shutil.make_archive("net", "zip", write("in/x", "").parent)).rename("net.pt2")
-    monkeypatch.setenv("GRIDMARK_PYTHON", str(script("python", '#!/bin/sh\npython3 -S "$@"')))
+    monkeypatch.setenv(
+        "GRIDMARK_PYTHON", str(write_program("python", '#!/bin/sh\npython3 -S "$@"'))
+    )
     error = run(archive, code=1)["error"]
     assert "pip install torch onnxscript" in error and "lacks torch" in error
     assert not converters()[".pt2"]["found"]
@@ -200,7 +197,7 @@ def test_a_pt2_file_goes_through_the_python_that_is_named(monkeypatch):
     assert "net.pt2: " in run(archive, "--dims", "n=1", code=1)["error"]
     assert "not an archive from" in run(write("text.pt2", "text"), code=1)["error"]
 
-    script("env/bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"')
+    write_program("env/bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"')
     monkeypatch.setenv("GRIDMARK_PYTHON", "env")
     assert converters()[".pt2"]["found"]
 

@@ -9,7 +9,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, call, gridmark, gridmark_json, record, write, write_records
+from conftest import (
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    record,
+    write,
+    write_program,
+    write_records,
+)
 
 CUDA = Path(call(ROOT / "scripts/find-cuda").stdout.strip())
 each_vendor = pytest.mark.parametrize("target", ["sm_90a", "gfx942"])
@@ -378,8 +387,8 @@ def test_without_a_disassembler_instructions_are_absent(monkeypatch):
 def test_padding_is_not_counted_and_no_tool_in_path_matters(target, monkeypatch):
     code = build("k", "KERNEL empty() {}", target)
     for tool in "llvm-objdump", "nvdisasm":
-        write(f"old/{tool}", "#!/bin/sh\nexit 1\n").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('old').absolute()}:{os.environ['PATH']}")
+        write_program(f"old/{tool}", "#!/bin/sh\nexit 1\n")
+    monkeypatch.setenv("PATH", str(Path("old").absolute()), prepend=":")
     assert kernels(code, code)["empty"]["new"]["instructions"] == (2 if "sm" in target else 1)
 
 
@@ -487,8 +496,7 @@ def compiler(name, source, *flags, grid=10_000, broken=False):
     text = COMPILER.format(
         python=sys.executable, code=str(code), name=code.name, grid=grid, broken=broken
     )
-    write(name, text).chmod(0o755)
-    return Path(name).absolute()
+    return write_program(name, text)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_records
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program, write_records
 
 FILES = BUILD / "tests/runner_files"
 RUNNER = BUILD / "bin/gridmark-run"
@@ -185,9 +185,9 @@ def test_rocm_path_comes_before_a_newer_rocm_elsewhere(monkeypatch):
     shutil.copy(FILES / "hip_stand_in.so", "chosen/lib/libamdhip64.so.6")
     shutil.copy(FILES / "kernels.so", "other/libamdhip64.so.7")
     for profiler in ("chosen/bin/rocprofv3", "other/rocprofv3"):
-        write(profiler, "#!/bin/sh\n").chmod(0o755)
+        write_program(profiler, "#!/bin/sh\n")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("other").resolve()))
-    monkeypatch.setenv("PATH", f"{Path('other').resolve()}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", str(Path("other").resolve()), prepend=":")
     monkeypatch.setenv("ROCM_PATH", str(Path("chosen").resolve()))
     found = doctor(RUNNER, "doctor")
     assert found["GPU"]["detail"] == "HIP stand-in (gfx90a), ROCm 6.3"

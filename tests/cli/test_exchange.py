@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
 from timed_compiler import SUITE, compiler
 
 EXAMPLES = ROOT / "docs/examples/compilers/suite.toml"
@@ -98,14 +98,14 @@ def older_suite(command):
 
 
 def test_an_mlir_that_lacks_an_op_gets_an_older_one():
-    write(
+    write_program(
         "old-opt",
         """#!/bin/bash
         for word; do [[ $word == *input.mlir ]] && grep -q '= linalg.contract' $word || continue
           echo "$word:9:10: error: custom op 'linalg.contract' is unknown" >&2; exit 1; done
         exec mlir-opt "$@"
         """,
-    ).chmod(0o755)
+    )
     words = ["--filter", "upstream-nvidia", "-o", "bundle", "--dump-ir", "ir"]
     (generation,) = gridmark_json("compile", older_suite("./old-opt"), *words)["generations"]
     assert "other ops for linalg.contract" in generation["program"]["notes"][0]

@@ -6,7 +6,16 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, needs_bubblewrap, write
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    needs_bubblewrap,
+    write,
+    write_program,
+)
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +160,7 @@ APT_WITHOUT_LLVM = {"id": "echo 0", "apt-cache": "true", "apt-get": '[ "$1" = up
 def test_set_up_elsewhere_than_debian_lists_what_is_needed(stand_ins):
     Path("bin").mkdir()
     for tool, script in stand_ins.items():
-        write(f"bin/{tool}", f"#!/bin/sh\n{script}").chmod(0o755)
+        write_program(f"bin/{tool}", f"#!/bin/sh\n{script}")
     for tool in ("bash", "dirname"):
         Path("bin", tool).symlink_to(f"/usr/bin/{tool}")
     said = call(ROOT / "scripts/setup", env={"PATH": str(Path("bin").resolve())}, code=2).stderr

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write, write_records
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    runs_of,
+    write,
+    write_program,
+    write_records,
+)
 from conftest import record as made_up_record
 
 VENV = ROOT / ".deps/venv/bin"
@@ -73,8 +83,7 @@ def checked(file, *flags, code=0):
 
 
 def script(path, text):
-    write(path, "#!/bin/bash\n" + text).chmod(0o755)
-    return Path(path).resolve()
+    return write_program(path, "#!/bin/bash\n" + text)
 
 
 def suite(model, compile="", command="iree-compile", target="cpu", device="cpu"):

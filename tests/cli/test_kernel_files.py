@@ -1,7 +1,6 @@
 """CUDA, HIP, LLVM IR and PTX files as models, and their tools as sides."""
 
 import json
-import os
 import re
 import shutil
 import struct
@@ -9,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import call, gridmark, gridmark_json, write
+from conftest import call, gridmark, gridmark_json, write, write_program
 
 OLD_LLCS = [path for path in map(shutil.which, ["llc-15", "llc-16", "llc-19"]) if path]
 needs_old_llc = pytest.mark.skipif(not OLD_LLCS, reason="needs an llc of LLVM 15, 16 or 19")
@@ -99,9 +98,7 @@ def kernels_of(generation):
 
 def spy(path, program):
     """A program that notes its arguments and a variable, and then runs the real one."""
-    script = write(path, f'#!/bin/sh\necho "$NOTE $*" >> "$0.log"\nexec {program} "$@"\n')
-    script.chmod(0o755)
-    return script
+    return write_program(path, f'#!/bin/sh\necho "$NOTE $*" >> "$0.log"\nexec {program} "$@"\n')
 
 
 def tool(name):
@@ -378,9 +375,9 @@ def test_the_folder_of_a_tool_is_refused_with_the_tool_to_name():
 
 
 def test_tools_are_compared_on_a_host_without_triton(monkeypatch):
-    write("bare/python3", f'#!/bin/sh\nexec {sys.executable} -S -E "$@"\n').chmod(0o755)
-    write("bare/proton", "#!/bin/sh\n").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bare').resolve()}:{os.environ['PATH']}")
+    write_program("bare/python3", f'#!/bin/sh\nexec {sys.executable} -S -E "$@"\n')
+    write_program("bare/proton", "#!/bin/sh\n")
+    monkeypatch.setenv("PATH", str(Path("bare").resolve()), prepend=":")
     monkeypatch.delenv("GRIDMARK_PYTHON", raising=False)
     assert "pip install triton" in tool("Triton")
     cases = ["corpus", "--filter", "_softmax", "--target", "sm_90a"]
@@ -415,8 +412,7 @@ done
 echo "Unsupported .version 8.6; current version is '8.4'" >&2
 exit 255
 """
-    ptxas = write("old/ptxas", script)
-    ptxas.chmod(0o755)
+    ptxas = write_program("old/ptxas", script)
     _, (new,) = sides("quick", "--filter", "256x256x256_f16", "--target", "sm_90a", "--new", ptxas)
     assert new["statistics"]["kernels"][0]["schedule"].startswith("wgmma")
 
@@ -476,7 +472,6 @@ def test_the_corpus_compiles_with_clang_alone():
 
 
 def test_doctor_names_the_clang_that_compiles(monkeypatch):
-    old = write("old/clang", '#!/bin/sh\necho "clang version 14.0.6"\n')
-    old.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{old.parent}:{os.environ['PATH']}")
+    old = write_program("old/clang", '#!/bin/sh\necho "clang version 14.0.6"\n')
+    monkeypatch.setenv("PATH", str(old.parent), prepend=":")
     assert "version 22" in call(tool("clang"), "--version").stdout

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, needs_bubblewrap, write
+from conftest import BUILD, ROOT, call, gridmark, needs_bubblewrap, write, write_program
 
 OLD_GLIBC = ROOT / ".deps/glibc-x86_64/x86_64-conda-linux-gnu/sysroot"
 SYSTEM_LIBRARIES = {"libc", "libm", "libdl", "libpthread", "librt", "libgcc_s", "ld-linux-x86-64"}
@@ -90,8 +90,7 @@ def test_the_wheel_runs_quick_and_reports(environment):
 
 def test_the_wheel_takes_nvidias_tools_from_their_wheels(environment):
     program = environment / "bin/gridmark"
-    other = write("toolkit/ptxas", "#!/bin/sh\nexit 1\n")
-    other.chmod(0o755)
+    other = write_program("toolkit/ptxas", "#!/bin/sh\nexit 1\n")
     in_path = ["/usr/bin/env", f"PATH={other.parent}"]
     report = json.loads(bare(*in_path, program, "doctor", "--format", "json").stdout)
     found = {component["name"]: component for component in report["components"]}

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write
+from conftest import BUILD, call, gridmark, gridmark_json, write, write_program
 from timed_compiler import SUITE, compiler
 
 # It hands the job to the timed compiler that its flag names.
@@ -23,7 +23,7 @@ def build(name, microseconds):
     for unroll, time in {**microseconds, WRONG: 50, 8: 0}.items():
         compiler(f"{name}/unroll{unroll}", time, error=int(unroll == WRONG))
     text = CHOOSER.format(python=sys.executable, folder=Path(name).resolve())
-    write(f"{name}/cc", text).chmod(0o755)
+    write_program(f"{name}/cc", text)
     return f"{name}/cc"
 
 

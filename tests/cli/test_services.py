@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import timed_compiler
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
 
 EXAMPLES = ROOT / "docs/examples"
 TASK = EXAMPLES / "tasks/prefix_sum"
@@ -29,14 +29,14 @@ def launcher(request, monkeypatch):
         if not shutil.which("gh"):
             pytest.skip("needs gh")
         monkeypatch.setenv("REAL_GH", shutil.which("gh"))
-        write("bin/gh", f'#!/bin/sh\nexec {sys.executable} {STAND_INS / "gh.py"} "$@"').chmod(0o755)
+        write_program("bin/gh", f'#!/bin/sh\nexec {sys.executable} {STAND_INS / "gh.py"} "$@"')
     else:
-        write(
+        write_program(
             "bin/python3",
             f'#!/bin/sh\ncase "$1" in *modal_client.py) '
             f'set -- {STAND_INS / "modal_service.py"} "$@";; '
             f'esac\nexec {sys.executable} "$@"',
-        ).chmod(0o755)
+        )
     monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{BUILD / 'bin'}:{os.environ['PATH']}")
     monkeypatch.setenv("SERVICE", str(write("service/README", "").parent))
     monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))

@@ -1,8 +1,6 @@
 """A log of shapes in the commands that take a suite."""
 
-from pathlib import Path
-
-from conftest import gridmark, gridmark_json, runs_of, write
+from conftest import gridmark, gridmark_json, runs_of, write, write_program
 
 CALL = "rocblas-bench -f gemm -r f32_r --transposeA T -m 24 -n 8 -k 16\n"
 
@@ -21,7 +19,6 @@ def test_a_log_becomes_a_suite():
 
 
 def test_a_script_of_commands_that_can_be_run_is_a_program():
-    write("bench.sh", "#!/bin/sh\n" + CALL)
-    Path("bench.sh").chmod(0o755)
+    write_program("bench.sh", "#!/bin/sh\n" + CALL)
     error = gridmark("ab", "--filter", "x", "--", "./bench.sh", code=2).stderr
     assert "--filter is for a suite" in error

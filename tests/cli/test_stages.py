@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
 from timed_compiler import SUITE, compiler
 
 BENCHMARK = ROOT / "benchmarks/stages/suite.toml"
@@ -42,7 +42,7 @@ if "-o" in sys.argv and status == 0:
         cubin.write(data)
 sys.exit(status)
 """
-    write("other/ptxas", script).chmod(0o755)
+    write_program("other/ptxas", script)
     return "other/ptxas"
 
 

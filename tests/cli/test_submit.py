@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import socket
 import sqlite3
@@ -20,6 +19,7 @@ from conftest import (
     needs_shared,
     runs_of,
     write,
+    write_program,
 )
 
 EXAMPLES = ROOT / "docs/examples"
@@ -150,25 +150,25 @@ say('check', 'pass')"""
 
 @pytest.mark.parametrize("home", ["home", "home/", "link"])
 def test_a_compiler_in_the_users_bin_does_not_show_the_home(home, monkeypatch):
-    write("home/bin/hipcc", "#!/bin/sh").chmod(0o755)
+    write_program("home/bin/hipcc", "#!/bin/sh")
     Path("link").symlink_to("home")
     monkeypatch.setenv("HOME", f"{Path.cwd()}/{home}")
-    monkeypatch.setenv("PATH", f"{Path('home/bin').resolve()}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", str(Path("home/bin").resolve()), prepend=":")
     body = f"say('seen', os.path.exists({str(write('home/notes', ''))!r})); say('check', 'pass')"
     assert report(probe(body))["seen"] == "False"
 
 
 def test_a_compiler_in_the_users_local_folder_shows_only_its_libraries(monkeypatch):
-    write(".local/bin/hipcc", "#!/bin/sh").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('.local/bin').resolve()}:{os.environ['PATH']}")
+    write_program(".local/bin/hipcc", "#!/bin/sh")
+    monkeypatch.setenv("PATH", str(Path(".local/bin").resolve()), prepend=":")
     files = [str(write(f".local/{folder}/file", "")) for folder in ("lib", "share")]
     body = f"say('seen', list(map(os.path.exists, {files!r}))); say('check', 'pass')"
     assert report(probe(body))["seen"] == "[True, False]"
 
 
 def test_without_a_sandbox_it_refuses(monkeypatch):
-    write("bin/bwrap", "#!/bin/sh\nexit 1").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+    write_program("bin/bwrap", "#!/bin/sh\nexit 1")
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
     assert "--no-sandbox" in submit(TASK, HONEST, code=2)["error"]
     assert report(submit(TASK, HONEST, "--no-sandbox"))["check"] == "pass"
 

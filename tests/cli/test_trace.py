@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
 from traced_programs import program, short, stand_in  # noqa: F401
 
 RUNNER = BUILD / "bin/gridmark-run"
@@ -392,7 +392,7 @@ def test_a_bad_row_of_rocprof_is_named(cell):
 
 def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
     monkeypatch.setenv("GRIDMARK_HIP_LIBRARY", str(BUILD / "tests/runner_files/hip_stand_in.so"))
-    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
     write("k.csv", "\n".join([TITLES, *rocprof_rows()]))
     script = """#!/bin/sh
     while [ "$1" != -- ]; do
@@ -401,13 +401,13 @@ def test_on_an_amd_host_rocprof_runs_the_program(monkeypatch):
     done
     shift; exec "$@"
     """
-    write("rocprofv3", script).chmod(0o755)
+    write_program("rocprofv3", script)
     assert times(trace(["touch", "ran"]))["whole"] == 8 and Path("ran").exists()
 
 
 def test_a_crash_before_the_first_launch_is_on_the_hosts_gpu(monkeypatch):
     monkeypatch.setenv("GRIDMARK_HIP_LIBRARY", str(BUILD / "tests/runner_files/hip_stand_in.so"))
-    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
-    write("rocprofv3", "#!/bin/sh\nexit 3").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=":")
+    write_program("rocprofv3", "#!/bin/sh\nexit 3")
     whole = trace(["true"], code=3)["whole"]
     assert (whole["name"], whole["status"]) == ("true @ amd", "crash")

@@ -19,7 +19,17 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, record, write, write_records
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    record,
+    write,
+    write_program,
+    write_records,
+)
 
 EXAMPLES = ROOT / "docs/examples"
 CALLER = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[1]
@@ -394,12 +404,12 @@ def project(request, monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(Path.cwd()))
     write(".gitconfig", "[user]\nname = Dev\nemail = dev@localhost\n[core]\nfsync = none\n")
-    write("bin/gh", '#!/bin/bash\njq "${@: -1}" <<< "$JOBS"').chmod(0o755)
+    write_program("bin/gh", '#!/bin/bash\njq "${@: -1}" <<< "$JOBS"')
     script = COMPILE_ONCE.format(real=BUILD / "bin/gridmark", kept=tmp_path_factory.getbasetemp())
-    write("bin/gridmark", script).chmod(0o755)
+    write_program("bin/gridmark", script)
     # The runner travels with each job, so a small one saves time too.
-    write("bin/gridmark-run", f'#!/bin/sh\nexec {BUILD / "bin/gridmark-run"} "$@"').chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+    write_program("bin/gridmark-run", f'#!/bin/sh\nexec {BUILD / "bin/gridmark-run"} "$@"')
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Service) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}"

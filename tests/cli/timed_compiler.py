@@ -2,7 +2,7 @@
 
 import sys
 
-from conftest import write
+from conftest import write_program
 
 COMPILER = """#!{python}
 import json, subprocess, sys
@@ -42,7 +42,7 @@ benchmarks = [{ models = ["one"], compile = ["mine"], execution = ["warm"], devi
 
 
 def compiler(path, microseconds=200, build=0, error=0, statement=""):
-    path = write(
+    return write_program(
         path,
         COMPILER.format(
             python=sys.executable,
@@ -52,5 +52,3 @@ def compiler(path, microseconds=200, build=0, error=0, statement=""):
             statement=statement,
         ),
     )
-    path.chmod(0o755)
-    return path
