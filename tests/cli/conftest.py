@@ -60,6 +60,22 @@ def write_records(path, records):
     return write(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def records_in(path):
+    return json_lines(Path(path).read_text())
+
+
+def runs_in(path):
+    return [r for r in records_in(path) if r["kind"] == "run"]
+
+
+def manifest_of(bundle):
+    return json.loads(Path(bundle, "manifest.json").read_text())
+
+
 def record(name, commit, ns, **fields):
     time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=commit)
     return {

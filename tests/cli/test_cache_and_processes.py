@@ -19,7 +19,9 @@ from conftest import (
     call,
     gridmark,
     gridmark_json,
+    manifest_of,
     needs_bubblewrap,
+    runs_in,
     runs_of,
     write,
     write_program,
@@ -76,7 +78,7 @@ def suite(command=("./cc",), models=1, **keys):
 
 
 def mark_in(bundle):
-    generation = json.loads(Path(bundle, "manifest.json").read_text())["generations"][0]
+    generation = manifest_of(bundle)["generations"][0]
     binary = Path(bundle, generation["directory"], "kernels.so").read_bytes()
     return binary[binary.rindex(b"<") + 1 : -2].decode()
 
@@ -252,8 +254,8 @@ def test_two_python_environments_are_two_builds():
     ):
         gridmark("ab", python_compiler("A/bin/python", **keys), *sides)
         assert [mark_in("out/base"), mark_in("out/new")] == ["A", "B"]
-        manifests = [Path("out", side, "manifest.json").read_text() for side in ("base", "new")]
-        versions = [json.loads(m)["generations"][0]["compiler"]["version"] for m in manifests]
+        manifests = [manifest_of(f"out/{side}") for side in ("base", "new")]
+        versions = [m["generations"][0]["compiler"]["version"] for m in manifests]
         assert versions[0] != versions[1] and all(map(str.startswith, versions, starts))
 
 
@@ -344,7 +346,7 @@ def test_a_flood_of_output_is_cut():
     script("cc", "echo first; head -c 1G /dev/zero; echo last; exit 1")
     process = start("compile", suite(), "-o", "bundle")
     assert os.wait4(process.pid, 0)[2].ru_maxrss < 500_000  # KiB, of the largest process.
-    error = json.loads(Path("bundle/manifest.json").read_text())["generations"][0]["error"]
+    error = manifest_of("bundle")["generations"][0]["error"]
     assert "first" in error and error.endswith("last") and len(error) < 4000
 
 
@@ -359,8 +361,7 @@ def test_a_running_bundle_stays_whole_while_it_is_compiled_anew():
     Compiled()
     Path("hold").unlink()
     assert process.wait() == 0 and mark_in("bundle") == "2"
-    records = map(json.loads, Path("r.jsonl").read_text().splitlines())
-    runs = [(r["status"], r["binary_hash"]) for r in records if r["kind"] == "run"]
+    runs = [(r["status"], r["binary_hash"]) for r in runs_in("r.jsonl")]
     assert runs == [("ok", old["binary_hash"])] * 2
     Compiled()
     assert len(list(Path("bundle").iterdir())) == 3

@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write
+from conftest import BUILD, call, gridmark, gridmark_json, manifest_of, write
 
 pytest.importorskip("triton")
 PYTHON = os.environ.get("GRIDMARK_PYTHON", sys.executable)
@@ -185,7 +185,7 @@ scan[(2,)](Tensor([0], "int32"), Tensor([0] * 4, "uint8"))
 """)
     assert models()["scan"]["arguments"][1] == "ws_ptr: scratch u8[4] range=0..0"
     gridmark("compile", "out", "-o", "bundle")
-    program = json.loads(Path("bundle/manifest.json").read_text())["generations"][0]["program"]
+    program = manifest_of("bundle")["generations"][0]["program"]
     _, start, workspace = program["executable"]["buffers"]
     assert (start["role"], start.get("max", 0), workspace["copy_of"]) == ("input", 0, 1)
     assert program["executable"]["launches"][0]["arguments"][1]["buffer"] == 2

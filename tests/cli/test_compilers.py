@@ -1,13 +1,12 @@
 """Other compilers under test: the documented examples, IREE, A/B and bisection."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
 
 import onnx
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, manifest_of, runs_of, write
 from timed_compiler import SUITE, compiler
 
 EXAMPLES = ROOT / "docs/examples/compilers/suite.toml"
@@ -49,7 +48,7 @@ def test_iree_takes_a_suite_under_new_ids_and_compiles_for_gpus():
         "amd",
     )
     for bundle in ("cuda", "amd"):
-        for generation in json.loads(Path(bundle, "manifest.json").read_text())["generations"]:
+        for generation in manifest_of(bundle)["generations"]:
             assert generation["statistics"]["kernels"][0]["registers"] > 0
 
 
@@ -207,7 +206,7 @@ def test_tuning_runs_the_pass_of_an_mlir_plugin():
         benchmarks = [{ models = ["m"], compile = ["c"], devices = ["a100"] }]""",
     )
     gridmark("tune", "s.toml", "--candidates", "2", "--compile-only", "candidates")
-    assert len(json.loads(Path("candidates/manifest.json").read_text())["runs"]) == 2
+    assert len(manifest_of("candidates")["runs"]) == 2
 
 
 def test_ab_shows_why_the_base_does_not_compile(suite):

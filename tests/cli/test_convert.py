@@ -15,6 +15,7 @@ from conftest import (
     gridmark,
     gridmark_json,
     history_with_a_step,
+    json_lines,
     needs_shared,
     record,
     write,
@@ -34,7 +35,7 @@ def write_json(path, value):
 
 
 def imported(path):
-    return [json.loads(line) for line in convert(path, "records").splitlines()]
+    return json_lines(convert(path, "records"))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """`diff` and `bisect --metric`, on code that clang, ptxas, nvcc and Triton wrote."""
 
-import json
 import os
 import random
 import re
@@ -15,6 +14,7 @@ from conftest import (
     gridmark,
     gridmark_json,
     record,
+    records_in,
     write,
     write_program,
     write_records,
@@ -547,7 +547,7 @@ def test_both_schedules_of_the_built_in_compiler_are_shown():
 def compile_record(suite, name):
     gridmark("compile", suite, "-o", name)
     gridmark("run", name, "--commit", name, "-o", f"{name}.jsonl", code=None)
-    lines = map(json.loads, Path(f"{name}.jsonl").read_text().splitlines())
+    lines = records_in(f"{name}.jsonl")
     return next(line for line in lines if line["kind"] == "compile")
 
 

@@ -1,12 +1,20 @@
 """Files that a release wrote stay readable. Never rewrite those in tests/formats: add a folder."""
 
-import json
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, gridmark, gridmark_json, runs_of, write_records
+from conftest import (
+    ROOT,
+    gridmark,
+    gridmark_json,
+    json_lines,
+    records_in,
+    runs_in,
+    runs_of,
+    write_records,
+)
 
 # The folders with a file of every format. test_history_upkeep.py opens those with only a history.
 RELEASES = sorted(path.parent for path in (ROOT / "tests/formats").glob("*/records.jsonl"))
@@ -17,19 +25,15 @@ def stored(request, own_host):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
 
 
-def stored_records():
-    return [json.loads(line) for line in Path("records.jsonl").read_text().splitlines()]
-
-
 def test_a_suite_with_its_shapes_and_device_still_matches_its_lock():
     gridmark("check", "suite.toml", "--device-specs", "devices")
     listed = gridmark_json("list", "suite.toml", "--device-specs", "devices")["runs"]
-    assert [r["id"] for r in listed] == [r["id"] for r in stored_records() if r["kind"] == "run"]
+    assert [r["id"] for r in listed] == [r["id"] for r in runs_in("records.jsonl")]
 
 
 def test_records_lose_nothing():
     converted = gridmark("convert", "records.jsonl", "--to", "records").stdout
-    assert [json.loads(line) for line in converted.splitlines()] == stored_records()
+    assert json_lines(converted) == records_in("records.jsonl")
 
 
 def test_a_bundle_opens():
@@ -41,7 +45,9 @@ def test_a_history_keeps_its_records_and_boards():
     database = sqlite3.connect("history.db")
     database.executescript(Path("history.sql").read_text())
     database.close()
-    later = write_records("later.jsonl", [r | {"commit": "later"} for r in stored_records()])
+    later = write_records(
+        "later.jsonl", [r | {"commit": "later"} for r in records_in("records.jsonl")]
+    )
     (case,) = gridmark_json("compare", "history.db", later)["cases"]
     assert case["ratio"] == pytest.approx(1)
     (board,) = gridmark_json("leaderboard", "history.db")["boards"]

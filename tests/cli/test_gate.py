@@ -5,7 +5,17 @@ import random
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, record, runs_of, write, write_records
+from conftest import (
+    BUILD,
+    call,
+    gridmark,
+    gridmark_json,
+    record,
+    runs_in,
+    runs_of,
+    write,
+    write_records,
+)
 from timed_compiler import SUITE, compiler
 
 ONCE = 'if (!unlink("token"))'
@@ -22,10 +32,6 @@ def runner(*words, code=0):
     return json.loads(
         call(BUILD / "bin/gridmark-run", *words, "--format", "json", code=code).stdout
     )
-
-
-def runs_in(path):
-    return [r for r in map(json.loads, Path(path).read_text().splitlines()) if r["kind"] == "run"]
 
 
 def test_the_runner_alone_judges_two_bundles_by_turns():

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, record, write_records
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, json_lines, record, write_records
 
 FORMATS = ROOT / "tests/formats"
 
@@ -24,8 +24,7 @@ def add(records, *flags, database="h.db"):
 
 
 def exported(*flags, database="h.db"):
-    lines = gridmark("history", "export", database, *flags).stdout.splitlines()
-    return [json.loads(line) for line in lines]
+    return json_lines(gridmark("history", "export", database, *flags).stdout)
 
 
 def kept():

@@ -12,6 +12,7 @@ from conftest import (
     call,
     gridmark,
     gridmark_json,
+    records_in,
     runs_of,
     write,
     write_program,
@@ -144,7 +145,7 @@ def test_parameters_travel_in_the_bundle_and_give_numpys_result():
     gridmark("compile", file, "--target", "cpu", *words, "-o", "bundle")
     Path("my weights.safetensors").unlink()
     call(BUILD / "bin/gridmark-run", "bundle", "--check-only", "--save-outputs", "saved", "-o", "r")
-    assert any(json.loads(line).get("verified") for line in Path("r").read_text().splitlines())
+    assert any(record.get("verified") for record in records_in("r"))
     x = np.load(next(Path("saved").glob("*.inputs.npz")))["arg0"]
     y = np.load(next(Path("saved").glob("*.outputs.npz")))["result0"]
     np.testing.assert_allclose(y, x @ w @ w, rtol=1e-3, atol=1e-4)

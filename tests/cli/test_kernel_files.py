@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import call, gridmark, gridmark_json, write, write_program
+from conftest import call, gridmark, gridmark_json, manifest_of, write, write_program
 
 OLD_LLCS = [path for path in map(shutil.which, ["llc-15", "llc-16", "llc-19"]) if path]
 needs_old_llc = pytest.mark.skipif(not OLD_LLCS, reason="needs an llc of LLVM 15, 16 or 19")
@@ -86,10 +86,7 @@ def compiled(*words, code=0):
 
 def sides(*words, code=0):
     gridmark("ab", *words, "--compile-only", "-o", "ab", code=code)
-    return [
-        json.loads(Path("ab", side, "manifest.json").read_text())["generations"]
-        for side in ("base", "new")
-    ]
+    return [manifest_of(f"ab/{side}")["generations"] for side in ("base", "new")]
 
 
 def kernels_of(generation):

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import onnx
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, needs_bubblewrap, write, write_program
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    needs_bubblewrap,
+    records_in,
+    runs_in,
+    write,
+    write_program,
+)
 
 OLD_GLIBC = ROOT / ".deps/glibc-x86_64/x86_64-conda-linux-gnu/sysroot"
 SYSTEM_LIBRARIES = {"libc", "libm", "libdl", "libpthread", "librt", "libgcc_s", "ld-linux-x86-64"}
@@ -79,7 +89,7 @@ def test_the_wheel_needs_no_more_than_its_tag_says(environment):
 def test_the_wheel_runs_quick_and_reports(environment):
     program = environment / "bin/gridmark"
     bare(program, "run", "quick", "-o", "r.jsonl")
-    records = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
+    records = records_in("r.jsonl")
     compiled = [r for r in records if r["kind"] == "compile"]
     assert compiled and all(r["status"] == "ok" for r in compiled)
     assert any(r.get("verified") for r in records)
@@ -153,6 +163,5 @@ def test_the_runner_measures_a_pair_on_glibc_2_28(packages):
     assert "version 2.28" in call(*root, "/lib64/libc.so.6").stdout
     pair = ["bundle", "--against", "bundle", "--measure-equal", "--min-effect", "1000"]
     call(*root, "runner/bin/gridmark-run", *pair, "-o", "r.jsonl")
-    records = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
-    runs = [record for record in records if record["kind"] == "run"]
+    runs = runs_in("r.jsonl")
     assert runs and all(record["verified"] for record in runs)

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import json
 import os
 import sys
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, call, gridmark_json, record, write, write_records
+from conftest import BUILD, ROOT, call, gridmark_json, record, records_in, write, write_records
 
 STAGED = BUILD / "share/gridmark/python"
 sys.path.insert(0, str(STAGED))
@@ -288,5 +287,5 @@ def test_installed_by_pip_it_has_the_fixture():
     ]
     said = call(*pytest_command, env=environment, code=1).stdout
     assert "1 failed, 1 passed" in said and "test_mine.py::test_power[2] @ cpu: " in said
-    records = map(json.loads, Path("r.jsonl").read_text().splitlines())
+    records = records_in("r.jsonl")
     assert [r["status"] for r in records] == ["ok", "wrong_result"]

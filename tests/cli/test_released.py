@@ -8,7 +8,18 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write_records
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    json_lines,
+    manifest_of,
+    records_in,
+    runs_of,
+    write_records,
+)
 
 sys.path.append(str(ROOT / "tests/released"))
 import replay
@@ -19,14 +30,6 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: pat
 runs_stored_code = pytest.mark.skipif(
     " avx2 " not in Path("/proc/cpuinfo").read_text(), reason="the stored code is for x86-64-v3"
 )
-
-
-def json_lines(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
-def records_in(path):
-    return json_lines(Path(path).read_text())
 
 
 def lost(old, new, path=""):
@@ -108,7 +111,7 @@ def test_a_bundle_runs_as_it_did():
     old = {r["id"]: r for r in reversed(records_in("records.jsonl"))}
     call(PROGRAMS / "gridmark-run", "cpu", "--retries", "0", "-o", "again.jsonl", code=None)
     again = records_in("again.jsonl")
-    manifest = json.loads(Path("cpu/manifest.json").read_text())
+    manifest = manifest_of("cpu")
     assert {r["id"] for r in again} == {c["id"] for c in manifest["generations"] + manifest["runs"]}
     keys = ("name", "status", "verified", "tags", "fingerprint", "binary_hash", "compile")
     for new in again:
@@ -127,7 +130,7 @@ def test_a_run_resumes_after_stored_records():
 
 @each_release
 def test_a_gpu_bundle_is_compared_with_a_new_one():
-    generations = json.loads(Path("gpu/manifest.json").read_text())["generations"]
+    generations = manifest_of("gpu")["generations"]
     gridmark("compile", "suite.toml", "--preset", "gpu", "-o", "now")
     kernels = gridmark_json("diff", "gpu", "now", code=None)["kernels"]
     registers = [k["registers"] for g in generations for k in g["statistics"]["kernels"]]

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write, write_records
+from conftest import BUILD, call, gridmark, gridmark_json, manifest_of, write, write_records
 from test_causes import causes, explanation
 
 PRIVATE = "alices secret"
@@ -226,7 +226,7 @@ def test_a_folder_of_ab_brings_its_sources_times_and_causes():
     gridmark("ab", file, "--new-flag=-O1", "--compile-only", "-o", "ab")
     hashes = []
     for side, ns in (("base", 1000), ("new", 1200)):
-        manifest = json.loads(Path(f"ab/{side}/manifest.json").read_text())
+        manifest = manifest_of(f"ab/{side}")
         hashes.append(manifest["generations"][0]["binary_hash"])
         run_id = manifest["runs"][0]["id"]
         device = {"name": "h100", "product": "H100 PCIe", "uuid": "GPU-secret"}

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, write, write_program
+from conftest import BUILD, call, gridmark, gridmark_json, manifest_of, write, write_program
 from timed_compiler import SUITE, compiler
 
 # It hands the job to the timed compiler that its flag names.
@@ -37,7 +37,7 @@ def plan():
 
 def candidates(side):
     """The generation of each that compiled, by its options."""
-    manifest = json.loads(Path(f"out/retune/{side}/manifest.json").read_text())
+    manifest = manifest_of(f"out/retune/{side}")
     generations = {one["id"]: one for one in manifest["generations"]}
     runs = {run["id"]: generations[run["generation_id"]] for run in manifest["runs"]}
     return {c["options"]: runs[c["run_id"]] for c in plan()[0][side]["candidates"] if c["run_id"]}

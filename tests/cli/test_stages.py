@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, manifest_of, write, write_program
 from timed_compiler import SUITE, compiler
 
 BENCHMARK = ROOT / "benchmarks/stages/suite.toml"
@@ -179,7 +179,7 @@ def stand_ins(tmp_path_factory):
         compiler(root / "cc", **options)
         gridmark("compile", "suite.toml", "--no-cache", "-o", name, cwd=root)
         shutil.copytree(root / name, root / "work/stages/builds", dirs_exist_ok=True)
-        manifest = json.loads((root / name / "manifest.json").read_text())
+        manifest = manifest_of(root / name)
         generations.append(manifest["generations"][0] | {"id": name})
     manifest["generations"] = generations
     manifest["runs"][0]["generation_id"] = "fast"

@@ -4,10 +4,9 @@ import json
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, manifest_of, write
 
 KIB = 1024
 SUITE = """schema = 1
@@ -132,7 +131,7 @@ def test_a_schedule_that_does_not_fit_fails_only_for_that_device():
 def test_tuning_is_for_each_device():
     path = suite(["a100", "rtx-4090"])
     gridmark("tune", path, "--candidates", "2", "--compile-only", "bundle")
-    manifest = json.loads(Path("bundle/manifest.json").read_text())
+    manifest = manifest_of("bundle")
     by_id = {generation["id"]: generation for generation in manifest["generations"]}
     most = {}
     for run in manifest["runs"]:

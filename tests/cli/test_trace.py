@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, write, write_program
+from conftest import BUILD, ROOT, call, gridmark, gridmark_json, records_in, write, write_program
 from traced_programs import program, short, stand_in  # noqa: F401
 
 RUNNER = BUILD / "bin/gridmark-run"
@@ -19,7 +19,7 @@ def step():
 
 
 def stored(path="t.jsonl"):
-    return {short(r["name"]): r for r in map(json.loads, Path(path).read_text().splitlines())}
+    return {short(r["name"]): r for r in records_in(path)}
 
 
 def trace(command, *flags, code=0):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import gridmark, gridmark_json, write
+from conftest import gridmark, gridmark_json, manifest_of, write
 
 triton = pytest.importorskip("triton")
 IMPORTS = "import triton\nimport triton.language as tl\n"
@@ -33,7 +33,7 @@ def suite(table=LAUNCH, source="k.py", targets=("sm_90a",), more=""):
 
 
 def generations(bundle="bundle"):
-    return json.loads(Path(bundle, "manifest.json").read_text())["generations"]
+    return manifest_of(bundle)["generations"]
 
 
 def compiled(source, *flags):

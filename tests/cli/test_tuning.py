@@ -16,6 +16,7 @@ from conftest import (
     gridmark_json,
     needs_shared,
     record,
+    runs_in,
     runs_of,
     write,
     write_records,
@@ -165,8 +166,7 @@ def test_the_budget_ends_a_search():
     gridmark(
         "tune", write("s.toml", SUITE), "--tuning", "db.json", "--budget", 0.001, "-o", "r.jsonl"
     )
-    records = map(json.loads, Path("r.jsonl").read_text().splitlines())
-    first, *others = (r for r in records if r["kind"] == "run")
+    first, *others = runs_in("r.jsonl")
     assert first["status"] == "ok"
     assert {r["skip_reason"] for r in others} == {"budget"}
 

@@ -8,7 +8,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, record, write, write_records
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    gridmark,
+    gridmark_json,
+    manifest_of,
+    record,
+    write,
+    write_records,
+)
 from timed_compiler import SUITE, compiler
 
 PLANTED = ROOT / "benchmarks/why/planted"
@@ -53,7 +63,7 @@ def measured(planted, edit=lambda name, side, timed, counted: None):
     gridmark("why", planted / "base", planted / "new", "--compile-only", "-o", "why")
     counters = []
     for side in ("base", "new"):
-        manifest = json.loads(Path(f"why/{side}/manifest.json").read_text())
+        manifest = manifest_of(f"why/{side}")
         generations = {one["id"]: one for one in manifest["generations"]}
         records = []
         for run in manifest["runs"]:
@@ -196,7 +206,7 @@ def test_a_folder_loses_no_measurement_and_keeps_those_that_it_is_given(planted)
 
 
 def test_a_driver_that_changed_under_equal_code_is_the_cause(planted):
-    manifest = json.loads((planted / "base/manifest.json").read_text())
+    manifest = manifest_of(planted / "base")
     run = manifest["runs"][0]
     [binary] = [
         g["binary_hash"] for g in manifest["generations"] if g["id"] == run["generation_id"]
@@ -242,7 +252,7 @@ def test_a_lost_fusion_names_the_operation_that_left():
     }"""  # noqa: E501
     gridmark("compile", write("m.mlir", model), "--target", "sm_90a", "-o", "base")
     shutil.copytree("base", "new")
-    manifest = json.loads(Path("new/manifest.json").read_text())
+    manifest = manifest_of("new")
     generation = manifest["generations"][0]
     generation["binary_hash"] = "1" * 64
     launches = generation["program"]["executable"]["launches"]

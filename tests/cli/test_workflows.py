@@ -25,7 +25,9 @@ from conftest import (
     call,
     gridmark,
     gridmark_json,
+    json_lines,
     record,
+    runs_in,
     write,
     write_program,
     write_records,
@@ -138,7 +140,7 @@ class Project:
         """The names of each commit's run records, in the history's order."""
         self.script("history", "backup", "../copy.db", "--force")
         commits = gridmark_json("history", "list", "copy.db")["commits"]
-        records = map(json.loads, gridmark("history", "export", "copy.db").stdout.splitlines())
+        records = json_lines(gridmark("history", "export", "copy.db").stdout)
         runs = [(r["commit"], r["name"]) for r in records if r["kind"] == "run"]
         return [(c["commit"], sorted(n for at, n in runs if at == c["commit"])) for c in commits]
 
@@ -581,8 +583,8 @@ def test_the_small_workflow_builds_the_compiler_and_fails_if_a_job_measured_noth
     commit = project.commit("One")
     options = {"file": "benchmarks.yml", "env": {"GM_BUILD": BUILD_COMMAND}}
     run = project.push(commit, **options)
-    records = map(json.loads, run.artifacts["all-records"].read_text().splitlines())
-    assert sorted(r["name"] for r in records if r["kind"] == "run" and "time_ns" in r) == BOTH_CASES
+    runs = runs_in(run.artifacts["all-records"])
+    assert sorted(r["name"] for r in runs if "time_ns" in r) == BOTH_CASES
     assert run.failed == [] and run.runners[0] == "build"
     project.gpu = "offline"
     assert project.push(commit, **options).failed == ["collect"]
