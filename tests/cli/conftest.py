@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRIDMARK_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the files in ../shared")
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 
 # A shell's background job ignores SIGINT, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -42,6 +44,16 @@ def gridmark_json(*words, **options):
 
 def runs_of(*words, **options):
     return [r for r in gridmark_json("run", *words, **options)["records"] if r["kind"] == "run"]
+
+
+def check_on_cpu(*words, **options):
+    (run,) = runs_of(*words, "--device", "cpu", "--check-only", **options)
+    return run
+
+
+def components(**options):
+    """What `doctor` reports, by name."""
+    return {c["name"]: c for c in gridmark_json("doctor", **options)["components"]}
 
 
 def write(path, text):

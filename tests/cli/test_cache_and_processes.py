@@ -17,6 +17,7 @@ from conftest import (
     BUILD,
     ROOT,
     call,
+    components,
     gridmark,
     gridmark_json,
     manifest_of,
@@ -171,8 +172,8 @@ def test_a_variable_is_part_of_the_compiler_but_the_terminal_is_not(monkeypatch)
 
 
 def test_a_wrapper_of_ptxas_is_part_of_the_built_in_compiler(monkeypatch):
-    found = {c["name"]: c["detail"] for c in gridmark_json("doctor")["components"]}
-    wrapper = script("ptxas", f'exec {found["ptxas"]} $(cat {write("flags", "-O3")}) "$@"')
+    ptxas = components()["ptxas"]["detail"]
+    wrapper = script("ptxas", f'exec {ptxas} $(cat {write("flags", "-O3")}) "$@"')
     monkeypatch.setenv("GRIDMARK_PTXAS", str(wrapper))
     file = write("model.mlir", MODEL.replace("FUNC", "func.func"))
     first, warm = (Compiled("--target", "sm_80", file=file) for _ in range(2))

@@ -8,7 +8,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
-from conftest import BUILD, call, gridmark, runs_of, write
+from conftest import BUILD, call, check_on_cpu, gridmark, runs_of, write
 
 RANDOM = np.random.default_rng(0)
 
@@ -17,11 +17,6 @@ def model(signature, body):
     text = f'<ir_version: 10, opset_import: ["": 21]> g {signature} {{ {body} }}'
     onnx.save(onnx.parser.parse_model(text), "model.onnx")
     return "model.onnx"
-
-
-def check(*words, **options):
-    (record,) = runs_of(*words, "--device", "cpu", "--check-only", **options)
-    return record
 
 
 def refusal(*words):
@@ -51,7 +46,7 @@ def matmul(dtype, k, options=""):
 
 def test_the_tolerance_follows_the_type_and_the_length():
     def tolerance(dtype, k):
-        record = check(matmul(dtype, k))
+        record = check_on_cpu(matmul(dtype, k))
         assert record["verified"] and record["check"]["used"] < 1
         return record["check"]["tolerance"]
 
@@ -71,7 +66,7 @@ def test_what_cannot_be_checked_is_timed_but_not_verified(body, why):
     assert record["status"] == "ok" and record["samples_ns"] and not record["verified"]
     assert why in record["check"]["unchecked"]
     assert "ok, not verified" in gridmark("run", path, "--device", "cpu").stdout
-    assert "cannot be checked" in check(path, "--challenge", code=112)["error"]
+    assert "cannot be checked" in check_on_cpu(path, "--challenge", code=112)["error"]
 
 
 def test_inputs_of_ones_own_verify_what_random_ones_cannot():
@@ -81,7 +76,7 @@ def test_inputs_of_ones_own_verify_what_random_ones_cannot():
     )
     assert "--inputs" in gridmark("run", path, "--device", "cpu").stdout
     np.save("x.npy", np.arange(64))
-    assert check(path, "--inputs", "x.npy")["verified"]
+    assert check_on_cpu(path, "--inputs", "x.npy")["verified"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -95,7 +90,7 @@ def test_ties_and_quantisation_steps_are_not_wrong(seed):
         scale = Constant<value_float = 0.2>()
         q = QuantizeLinear<output_dtype = 3>(wide, scale)""",
     )
-    record = check(path, "--seed", seed, "--save-outputs", "saved")
+    record = check_on_cpu(path, "--seed", seed, "--save-outputs", "saved")
     assert record["verified"]
 
     # An unrounded product breaks many ties the other way, and is as right.
@@ -105,20 +100,20 @@ def test_ties_and_quantisation_steps_are_not_wrong(seed):
     assert (np.load(next(Path("saved").glob("*.outputs.npz")))["q"] != expected["q"]).any()
     np.savez("given.npz", **inputs, **expected)
     words = (path, "--inputs", "given.npz", "--expect", "given.npz")
-    assert check(*words)["verified"]
+    assert check_on_cpu(*words)["verified"]
 
     # One step is wrong where the value is far from any edge.
     safe = np.abs(exact / 0.2 - expected["q"]) + np.abs(exact)
     expected["q"].flat[safe.argmin()] += 1
     np.savez("given.npz", **inputs, **expected)
-    assert "1 of 32768 elements of 'q'" in check(*words, code=112)["error"]
+    assert "1 of 32768 elements of 'q'" in check_on_cpu(*words, code=112)["error"]
 
 
 def test_each_run_samples_other_rows_and_says_how_to_get_them_again():
     path = model("(float[4096,512] x, float[512,512] w) => (float[4096,512] y)", "y = MatMul(x, w)")
-    first, second = check(path), check(path)
+    first, second = check_on_cpu(path), check_on_cpu(path)
     assert first["error_norms"]["sampled"] and first["error_norms"] != second["error_norms"]
-    again = check(path, "--sample-seed", first["check"]["sample_seed"])
+    again = check_on_cpu(path, "--sample-seed", first["check"]["sample_seed"])
     assert again["error_norms"] == first["error_norms"]
 
 
@@ -128,14 +123,14 @@ def test_expected_outputs_cover_the_rows_outside_the_sample():
     y = x @ w
     y[1::100, 7] += 0.1
     np.savez("given.npz", x=x, w=w, y=y)
-    record = check(path, "--inputs", "given.npz", "--expect", "given.npz", code=112)
+    record = check_on_cpu(path, "--inputs", "given.npz", "--expect", "given.npz", code=112)
     assert "against the expected outputs, 41 of 2097152 elements" in record["error"]
 
 
 def test_outputs_that_should_not_be_finite_are_compared_too(layer):
     path, inputs, y = layer
     np.savez("a.npz", **inputs, y=y * np.nan)
-    record = check(path, "--inputs", "a.npz", "--expect", "a.npz", code=112)
+    record = check_on_cpu(path, "--inputs", "a.npz", "--expect", "a.npz", code=112)
     assert "and should be nan" in record["error"]
 
 
@@ -153,7 +148,7 @@ SAVERS = {
 def test_one_npz_file_may_hold_both_sides(layer, form):
     path, inputs, y = layer
     SAVERS[form](inputs["x"], inputs["w"], y)
-    record = check(path, "--inputs", "a.npz", "--expect", "a.npz")
+    record = check_on_cpu(path, "--inputs", "a.npz", "--expect", "a.npz")
     assert record["verified"] and record["check"]["expected"]
 
 
@@ -188,13 +183,14 @@ def test_saved_outputs_are_those_of_the_saved_inputs():
         "(bfloat16[5,3] x, uint8[5,3] u) => (bfloat16[5,3] y, uint8[5,3] v, bool[5,3] b)",
         "y = Neg(x)\nv = BitwiseNot(u)\nb = Less(u, v)",
     )
-    check(path, "--save-outputs", "saved")
+    check_on_cpu(path, "--save-outputs", "saved")
     given, expected = (next(Path("saved").glob(f"*.{side}.npz")) for side in ("inputs", "outputs"))
     inputs, outputs = np.load(given), np.load(expected)
     assert inputs["x"].dtype == "float32" and inputs["u"].max() > 127
     assert (outputs["y"] == -inputs["x"]).all() and (outputs["v"] == ~inputs["u"]).all()
     assert outputs["b"].dtype == bool and (outputs["b"] == (inputs["u"] < 128)).all()
-    assert check(path, "--seed", 9, "--inputs", given, "--expect", expected)["check"]["expected"]
+    record = check_on_cpu(path, "--seed", 9, "--inputs", given, "--expect", expected)
+    assert record["check"]["expected"]
 
 
 def test_an_array_of_e5m2_is_read_by_its_values():
@@ -202,7 +198,7 @@ def test_an_array_of_e5m2_is_read_by_its_values():
     values = np.array([0.5, -1.5, 3, 1024], "float32")
     np.save("x.npy", values.astype(ml_dtypes.float8_e5m2))
     np.save("y.npy", -values)
-    record = check(path, "--inputs", "x.npy", "--expect", "y.npy")
+    record = check_on_cpu(path, "--inputs", "x.npy", "--expect", "y.npy")
     assert record["verified"] and record["check"]["expected"]
 
 

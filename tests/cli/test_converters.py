@@ -7,7 +7,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, call, gridmark, gridmark_json, runs_of, write, write_program
+from conftest import (
+    BUILD,
+    ROOT,
+    call,
+    check_on_cpu,
+    components,
+    gridmark,
+    gridmark_json,
+    write,
+    write_program,
+)
 
 VENV = ROOT / ".deps/venv/bin"
 STABLEHLO = """module @jit_f {
@@ -55,11 +65,6 @@ func.func @main(%x: !rows, %w: !torch.vtensor<[8,8],ui8>) -> !rows {
 }"""
 
 
-def run(file, *flags, code=0):
-    (record,) = runs_of(file, "--device", "cpu", "--check-only", *flags, code=code)
-    return record
-
-
 def compiled(file, *flags):
     manifest = gridmark_json("compile", file, "--target", "cpu", "-o", "bundle", *flags)
     return manifest["generations"][0]
@@ -69,32 +74,31 @@ def sources(generation):
     return {source for launch in generation["fusion"] for source in launch["sources"]}
 
 
-def converters(**options):
-    components = gridmark_json("doctor", **options)["components"]
-    return {c["name"].removeprefix("converter of "): c for c in components}
+def converter(name):
+    return components()[f"converter of {name}"]
 
 
 def test_stablehlo_runs_with_each_compiler_and_keeps_its_names():
     file = write("net.mlir", STABLEHLO)
     notes = {"builtin": "from StableHLO by iree-opt (iree-base-compiler 3.", "iree": "as it is"}
     for compiler, note in notes.items():
-        record = run(file, "--compiler", compiler)
+        record = check_on_cpu(file, "--compiler", compiler)
         assert record["verified"] and note in record["notes"][0]
     generation = compiled(file, "--fusion")
     assert {"line 4 (stablehlo.dot_general)", "line 11 (stablehlo.add)"} <= sources(generation)
     bias = generation["program"]["executable"]["buffers"][2]
     assert (bias["unsigned"], bias["max"]) == (True, 255)
     assert gridmark_json("estimate", file, "--device", "h100")["cases"][0]["flops"] >= 2 * 4 * 8 * 6
-    assert "iree-base-compiler" in converters()["StableHLO"]["detail"]
+    assert "iree-base-compiler" in converter("StableHLO")["detail"]
 
 
 def test_a_scatter_becomes_loops():
-    assert run(write("scatter.mlir", SCATTER))["verified"]
+    assert check_on_cpu(write("scatter.mlir", SCATTER))["verified"]
 
 
 def test_the_torch_dialect_runs_with_dynamic_sizes():
     file = write("net.mlir", TORCH)
-    record = run(file, "--dims", "dim0=5")
+    record = check_on_cpu(file, "--dims", "dim0=5")
     assert record["verified"] and "from the torch dialect by" in record["notes"][0]
     generation = compiled(file, "--dims", "dim0=5", "--fusion")
     assert {"line 8 (torch.aten.mm)", "line 9 (torch.aten.relu)"} <= sources(generation)
@@ -104,7 +108,7 @@ def test_the_torch_dialect_runs_with_dynamic_sizes():
 @pytest.mark.parametrize("text,flags", [(STABLEHLO, []), (TORCH, ["--dims", "dim0=5"])])
 def test_bytecode_runs(text, flags):
     call(VENV / "iree-opt", write("net.mlir", text), "--emit-bytecode", "-o", "net.mlirbc")
-    assert run("net.mlirbc", *flags)["verified"]
+    assert check_on_cpu("net.mlirbc", *flags)["verified"]
 
 
 def test_a_portable_artifact_runs_alone_or_as_jax_serialises_it():
@@ -114,7 +118,8 @@ def test_a_portable_artifact_runs_alone_or_as_jax_serialises_it():
     fields = struct.pack("<16H", 32, 8, *[0] * 13, 4)
     table = struct.pack("<iII", 32, 4, len(module))
     Path("exported.mlirbc").write_bytes(struct.pack("<I", 36) + fields + table + module)
-    assert run("portable.mlirbc")["verified"] and run("exported.mlirbc")["verified"]
+    assert check_on_cpu("portable.mlirbc")["verified"]
+    assert check_on_cpu("exported.mlirbc")["verified"]
 
 
 def test_bytecode_that_cannot_be_read_leads_to_text():
@@ -122,12 +127,12 @@ def test_bytecode_that_cannot_be_read_leads_to_text():
     # The version follows the four bytes of magic, as a number shifted left with its low bit set.
     content = Path("net.mlirbc").read_bytes()
     Path("net.mlirbc").write_bytes(content[:4] + bytes([100 << 1 | 1]) + content[5:])
-    assert "Save the model as text" in run("net.mlirbc", code=1)["error"]
-    assert run("net.mlir")["verified"]
+    assert "Save the model as text" in check_on_cpu("net.mlirbc", code=1)["error"]
+    assert check_on_cpu("net.mlir")["verified"]
 
 
 def test_a_mistake_in_the_file_is_located():
-    error = run(write("net.mlir", STABLEHLO.replace("%0, %2", "%0, %1")), code=1)["error"]
+    error = check_on_cpu(write("net.mlir", STABLEHLO.replace("%0, %2", "%0, %1")), code=1)["error"]
     assert "net.mlir:11:" in error
 
 
@@ -137,7 +142,7 @@ def test_mlir_that_only_mentions_those_dialects_is_not_converted():
       %r = arith.negf %x {was = "stablehlo.negate"} : tensor<4xf32>
       return %r : tensor<4xf32>
     }"""
-    assert "notes" not in run(write("net.mlir", text))
+    assert "notes" not in check_on_cpu(write("net.mlir", text))
 
 
 def test_a_conversion_is_cached_until_the_converter_changes(monkeypatch):
@@ -182,29 +187,29 @@ def test_a_pt2_file_goes_through_the_python_that_is_named(monkeypatch):
     monkeypatch.setenv(
         "GRIDMARK_PYTHON", str(write_program("python", '#!/bin/sh\npython3 -S "$@"'))
     )
-    error = run(archive, code=1)["error"]
+    error = check_on_cpu(archive, code=1)["error"]
     assert "pip install torch onnxscript" in error and "lacks torch" in error
-    assert not converters()[".pt2"]["found"]
+    assert not converter(".pt2")["found"]
 
     write("site/torch.py", FAKE_TORCH)
     for name in ("torch", "onnxscript"):
         write(f"site/{name}-9.1.dist-info/METADATA", f"Name: {name}\nVersion: 9.1\n")
     monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
     monkeypatch.setenv("GRIDMARK_PYTHON", sys.executable)
-    record = run(archive)
+    record = check_on_cpu(archive)
     assert record["verified"] and "(torch 9.1, onnxscript 9.1)" in record["notes"][0]
-    assert converters()[".pt2"]["found"]
-    assert "net.pt2: " in run(archive, "--dims", "n=1", code=1)["error"]
-    assert "not an archive from" in run(write("text.pt2", "text"), code=1)["error"]
+    assert converter(".pt2")["found"]
+    assert "net.pt2: " in check_on_cpu(archive, "--dims", "n=1", code=1)["error"]
+    assert "not an archive from" in check_on_cpu(write("text.pt2", "text"), code=1)["error"]
 
     write_program("env/bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"')
     monkeypatch.setenv("GRIDMARK_PYTHON", "env")
-    assert converters()[".pt2"]["found"]
+    assert converter(".pt2")["found"]
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 def test_a_real_pt2_file_runs(device):
-    if not converters()[".pt2"]["found"]:
+    if not converter(".pt2")["found"]:
         pytest.skip("needs PyTorch: set GRIDMARK_PYTHON")
     program = f"""if True:
         import torch
@@ -214,6 +219,6 @@ def test_a_real_pt2_file_runs(device):
         torch.export.save(torch.export.export(net, (x,)), "net.pt2")
     """
     call(os.environ.get("GRIDMARK_PYTHON", "python3"), "-c", program)
-    record = run("net.pt2")
+    record = check_on_cpu("net.pt2")
     assert record["verified"]
     assert any("Seeded" in note for note in record["notes"]) == (device == "meta")

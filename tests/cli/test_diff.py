@@ -11,6 +11,7 @@ import pytest
 from conftest import (
     ROOT,
     call,
+    components,
     gridmark,
     gridmark_json,
     record,
@@ -373,10 +374,9 @@ def test_an_object_file_of_nvcc_gives_the_kernels_in_it():
 
 def test_without_a_disassembler_instructions_are_absent(monkeypatch):
     base, new = build("base", tiled(256)), build("new", tiled(12000))
-    doctor = lambda: {c["name"]: c["found"] for c in gridmark_json("doctor")["components"]}  # noqa: E731
-    assert doctor()["nvdisasm"]
+    assert components()["nvdisasm"]["found"]
     monkeypatch.setenv("GRIDMARK_NVDISASM", "./absent")
-    assert not doctor()["nvdisasm"]
+    assert not components()["nvdisasm"]["found"]
     result = gridmark_json("diff", base, new, code=1)
     (kernel,) = result["kernels"]
     assert kinds(kernel) == {"occupancy"} and not {"instructions", "hot_loop"} & set(kernel["new"])

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import call, gridmark, gridmark_json, manifest_of, write, write_program
+from conftest import call, components, gridmark, gridmark_json, manifest_of, write, write_program
 
 OLD_LLCS = [path for path in map(shutil.which, ["llc-15", "llc-16", "llc-19"]) if path]
 needs_old_llc = pytest.mark.skipif(not OLD_LLCS, reason="needs an llc of LLVM 15, 16 or 19")
@@ -99,8 +99,7 @@ def spy(path, program):
 
 
 def tool(name):
-    found = {c["name"]: c for c in gridmark_json("doctor", code=None)["components"]}
-    return found[name]["detail"]
+    return components(code=None)[name]["detail"]
 
 
 SCALE = {"kernel": "scale", "arguments": ["in f32[8]", "out f32[8]", "i32 3", "f32 2"]}

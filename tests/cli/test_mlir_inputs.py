@@ -1,7 +1,7 @@
 """MLIR that needs care on its way in, and the advice in the importer's errors."""
 
 import pytest
-from conftest import gridmark_json, runs_of, write
+from conftest import check_on_cpu, gridmark_json, write
 
 T = "tensor<4xf32>"
 M = "memref<4xf32>"
@@ -10,11 +10,6 @@ SQUARE = "tensor<4x4xf32>"
 
 def function(body, argument=T, result=T):
     return f"func.func @f(%x: {argument}) -> {result} {{\n{body}\nreturn %r : {result}\n}}"
-
-
-def run(file, code=0):
-    (record,) = runs_of(file, "--device", "cpu", "--check-only", code=code)
-    return record
 
 
 EMPTY = f"%e = tensor.empty() : {T}\n"
@@ -149,11 +144,11 @@ ADVICE = {
 
 @pytest.mark.parametrize("text,advice,edits", ADVICE.values(), ids=ADVICE)
 def test_an_edit_that_is_advised_works(text, advice, edits):
-    error = run(write("old.mlir", text), code=1)["error"]
+    error = check_on_cpu(write("old.mlir", text), code=1)["error"]
     assert "old.mlir:" in error and advice in error
     for old, new in edits.items():
         text = text.replace(old, new)
-    assert run(write("new.mlir", text))["status"] == "ok"
+    assert check_on_cpu(write("new.mlir", text))["status"] == "ok"
 
 
 def suite(model):
@@ -170,33 +165,32 @@ def suite(model):
 def test_an_import_command_that_is_advised_works(op):
     # Another dialect's name in a comment does not mislead the advice.
     file = write("m.mlir", "// Not from util.func\n" + NEGATE.replace("arith.negf", op))
-    assert "as the model's `import`" in run(file, code=1)["error"]
-    assert run(suite(f'file = "m.mlir", import = ["sed", "s/{op}/arith.negf/", "{{input}}"]'))[
-        "verified"
-    ]
+    assert "as the model's `import`" in check_on_cpu(file, code=1)["error"]
+    file = suite(f'file = "m.mlir", import = ["sed", "s/{op}/arith.negf/", "{{input}}"]')
+    assert check_on_cpu(file)["verified"]
 
 
 def test_an_import_command_that_leaves_stablehlo_can_be_dropped():
     write("m.mlir", function(f"%r = stablehlo.abs %x : {T}"))
-    error = run(suite('file = "m.mlir", import = ["cat", "{input}"]'), code=1)["error"]
+    error = check_on_cpu(suite('file = "m.mlir", import = ["cat", "{input}"]'), code=1)["error"]
     assert "if the model has no `import`" in error
-    assert run(suite('file = "m.mlir"'))["verified"]
+    assert check_on_cpu(suite('file = "m.mlir"'))["verified"]
 
 
 def test_irees_attention_can_be_declared():
     file = write("m.mlir", function(f"%r = iree_linalg_ext.attention ins(%x : {T}) -> {T}"))
-    assert 'op = "attention"' in run(file, code=1)["error"]
+    assert 'op = "attention"' in check_on_cpu(file, code=1)["error"]
     shape = "heads_q = 1, seq_q = 8, seq_kv = 8, head_dim_qk = 8"
-    assert run(suite(f'op = "attention", {shape}'))["verified"]
+    assert check_on_cpu(suite(f'op = "attention", {shape}'))["verified"]
 
 
 def test_onnx_mlir_leads_to_the_onnx_file():
     onnx = pytest.importorskip("onnx")
     file = write("m.mlir", function(f'%r = "onnx.Neg"(%x) : ({T}) -> {T}'))
-    assert "the .onnx file itself" in run(file, code=1)["error"]
+    assert "the .onnx file itself" in check_on_cpu(file, code=1)["error"]
     text = '<ir_version: 8, opset_import: ["" : 17]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
     onnx.save(onnx.parser.parse_model(text), "m.onnx")
-    assert run("m.onnx")["verified"]
+    assert check_on_cpu("m.onnx")["verified"]
 
 
 OPERATIONS = """

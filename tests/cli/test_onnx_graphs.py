@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from conftest import runs_of, write
+from conftest import check_on_cpu, runs_of, write
 from onnx_cases import assert_agrees, assert_gives, build, floats, run_onnxruntime, without_data
 
 X = {"x": floats(3, 4)}
 
 
 def check(path, *words):
-    (run,) = runs_of(path, "--device", "cpu", "--check-only", *words)
+    run = check_on_cpu(path, *words)
     assert run["verified"]
     return " ".join(run.get("notes", []))
 

@@ -2,13 +2,10 @@
 
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from conftest import gridmark, gridmark_json, runs_of, write, write_records
-
-needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
+from conftest import gridmark, gridmark_json, needs_torch, runs_of, write, write_records
 
 DEFINITION = {
     "name": "scale",

@@ -1,15 +1,12 @@
 """--baseline through PyTorch, on the CPU. Gridmark's own reference checks what PyTorch gives."""
 
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import onnx
 import pytest
-from conftest import runs_of, write
+from conftest import needs_torch, runs_of, write
 from onnx import numpy_helper, parser
-
-needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 
 CONV = 'op = "conv", n = 2, c = 4, h = 9, w = 8, k = 6, r = 3, s = 2, stride_h = 2, pad = 1'
 OPERATIONS = {

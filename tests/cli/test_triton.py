@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import gridmark, gridmark_json, manifest_of, write
+from conftest import components, gridmark, gridmark_json, manifest_of, write
 
 triton = pytest.importorskip("triton")
 IMPORTS = "import triton\nimport triton.language as tl\n"
@@ -185,7 +185,7 @@ def total(x, out, guard, n, depth: tl.constexpr):
 
 
 def test_doctor_names_the_release():
-    found = {c["name"]: c for c in gridmark_json("doctor")["components"]}["Triton"]
+    found = components()["Triton"]
     assert found["found"] and found["detail"].startswith(f"Triton {triton.__version__}: ")
 
 

@@ -1,7 +1,7 @@
 """Public models: each compiles for the GPUs and verifies on the CPU, or is refused with advice."""
 
 import pytest
-from conftest import SHARED, gridmark, needs_shared, runs_of
+from conftest import SHARED, check_on_cpu, gridmark, needs_shared, runs_of
 
 pytestmark = needs_shared
 WORKLOADS = SHARED / "workloads"
@@ -22,7 +22,7 @@ KERNELS = [
 @pytest.mark.parametrize("name", KERNELS + MODELS)
 def test_compiles_and_verifies(name):
     gridmark("compile", WORKLOADS / name, "--target", "sm_80,sm_90a,gfx942", "-o", "bundle")
-    (run,) = runs_of(WORKLOADS / name, "--device", "cpu", "--check-only")
+    run = check_on_cpu(WORKLOADS / name)
     assert run["verified"]
 
 
