@@ -32,9 +32,9 @@ def pretended_gpu(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "triton"))
 
 
-def capture(program, *flags, code=0):
+def capture(program, *flags):
     write("program.py", START + program)
-    return gridmark("capture", "-o", "out", *flags, "--", PYTHON, "program.py", code=code)
+    return gridmark("capture", "-o", "out", *flags, "--", PYTHON, "program.py")
 
 
 def models():

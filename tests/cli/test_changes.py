@@ -12,11 +12,11 @@ from conftest import BUILD, ROOT, call, gridmark, gridmark_json, record, write, 
 CARD_SPEEDS = [1, 1.03, 0.98, 1.17]
 
 
-def runs(name, count, time, *, code=None, card=None, driver=None, noise=0.002, start=0):
+def runs(name, count, time, *, code=None, card=None, driver=None, start=0):
     """A series. Each of the other arguments is a function of the commit's number."""
     records = []
     for i in range(start, count):
-        ns = 1e5 * time(i) * random.Random(f"{name}{i}").gauss(1, noise)
+        ns = 1e5 * time(i) * random.Random(f"{name}{i}").gauss(1, 0.002)
         fields = {"binary_hash": f"h{code(i)}"} if code else {}
         fields |= {"device": {"name": "h100", "uuid": f"GPU-{card(i)}"}} if card else {}
         fields |= {"driver": driver(i)} if driver else {}

@@ -34,12 +34,12 @@ def layer():
     return path, inputs, onnxruntime.InferenceSession(path).run(None, inputs)[0]
 
 
-def matmul(dtype, k, options=""):
+def matmul(dtype, k):
     return write(
         "suite.toml",
         f"""schema = 1
         models.m = {{ op = "matmul", m = 32, n = 32, k = {k}, dtype = "{dtype}" }}
-        compile.c = {{ targets = ["cpu"] {options} }}
+        compile.c = {{ targets = ["cpu"] }}
         benchmarks = [{{ models = ["m"], compile = ["c"], devices = ["cpu"] }}]""",
     )
 

@@ -26,8 +26,8 @@ g (float16[64, 64] x) => (float16[64, 64] y) {
 }"""
 
 
-def compiled(file, *flags, target="sm_80"):
-    manifest = gridmark_json("compile", file, "--target", target, "-o", "bundle", *flags)
+def compiled(file, *flags):
+    manifest = gridmark_json("compile", file, "--target", "sm_80", "-o", "bundle", *flags)
     return manifest["generations"][0]
 
 

@@ -21,8 +21,8 @@ from timed_compiler import SUITE, compiler
 ONCE = 'if (!unlink("token"))'
 
 
-def bundle(name, *words, suite=SUITE, **options):
-    write("suite.toml", suite)
+def bundle(name, *words, **options):
+    write("suite.toml", SUITE)
     compiler("cc", *words, **options)
     gridmark("compile", "suite.toml", "-o", name)
     return name

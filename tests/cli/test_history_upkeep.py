@@ -19,8 +19,8 @@ from conftest import BUILD, ROOT, call, gridmark, gridmark_json, json_lines, rec
 FORMATS = ROOT / "tests/formats"
 
 
-def add(records, *flags, database="h.db"):
-    return gridmark_json("history", "add", database, write_records("r.jsonl", records), *flags)
+def add(records, *flags):
+    return gridmark_json("history", "add", "h.db", write_records("r.jsonl", records), *flags)
 
 
 def exported(*flags, database="h.db"):

@@ -13,7 +13,7 @@ from onnx_cases import assert_gives
 RANDOM = np.random.default_rng(0)
 
 
-def check(model, dims=None, tolerance=1e-4):
+def check(model, dims=None):
     session = onnxruntime.InferenceSession(model)
     inputs = {}
     for declared in session.get_inputs():
@@ -26,7 +26,7 @@ def check(model, dims=None, tolerance=1e-4):
             else RANDOM.integers(0, 2 if is_flag else 128, shape)
         )
         inputs[declared.name] = values.astype("float32" if kind == "float" else kind)
-    assert_gives(model, inputs, session.run(None, inputs), tolerance)
+    assert_gives(model, inputs, session.run(None, inputs), tolerance=1e-4)
 
 
 @needs_shared

@@ -18,8 +18,8 @@ def step():
 """
 
 
-def stored(path="t.jsonl"):
-    return {short(r["name"]): r for r in records_in(path)}
+def stored():
+    return {short(r["name"]): r for r in records_in("t.jsonl")}
 
 
 def trace(command, *flags, code=0):

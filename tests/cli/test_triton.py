@@ -23,10 +23,10 @@ constants = { BLOCK = 256 }
 """
 
 
-def suite(table=LAUNCH, source="k.py", targets=("sm_90a",), more=""):
+def suite(table=LAUNCH, source="k.py", targets=("sm_90a",)):
     return write(
         "suite.toml",
-        f"schema = 1\n[compile.default]\ntargets = {json.dumps(targets)}\n{more}\n"
+        f"schema = 1\n[compile.default]\ntargets = {json.dumps(targets)}\n"
         '[[benchmarks]]\nmodels = ["m"]\ncompile = ["default"]\ndevices = []\n'
         f'[models.m]\nsource = "{source}"\n{table}',
     )
