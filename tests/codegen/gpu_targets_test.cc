@@ -23,11 +23,6 @@ using ::testing::Not;
 using ::testing::Pointwise;
 using enum ElementType;
 
-CompiledModel Compile(const ModelSource& shape, const char* target, CompileOptions options = {}) {
-  return CompiledModel::Compile(Model{.source = shape}, {.target = target, .options = options})
-      .value();
-}
-
 std::string CodeOf(const CompiledModel& model) {
   return model.Stage("kernels.s") + model.Stage("kernels.ptx");
 }
@@ -141,9 +136,9 @@ TEST_P(InstructionTest, MatmulIsExact) {
   const ElementType sum_type = type == kI8 ? kI32 : kF32;
   for (const bool transposed : {false, true}) {
     const MatmulShape shape{1, 80, 48, 176, type, sum_type, transposed, transposed};
-    const CompiledModel model =
-        Compile(shape, target,
-                {.split_k = 1, .math = Math::kTf32, .tile_m = transposed ? 32 : 64, .tile_n = 32});
+    const CompiledModel model = CompileShape(
+        shape, target,
+        {.split_k = 1, .math = Math::kTf32, .tile_m = transposed ? 32 : 64, .tile_n = 32});
     EXPECT_THAT(CodeOf(model), HasSubstr(name));
     std::mt19937 random(1);
     const int limit = type == kI8 ? 127 : 3;
@@ -170,7 +165,8 @@ TEST(Fp8Test, EveryProductOfTwoBytesIsExact) {
   ASSERT_EQ(expected[0x7E * kBytes + 0xFE], -448 * 448);
   ASSERT_EQ(expected[0x01 * kBytes + 0x01], 0x1p-18);
   for (const char* target : {"gfx942", "gfx950", "gfx1201"}) {
-    const Array products = Compile(shape, target, {.tile_m = 64, .tile_n = 64}).Run({a, b})->at(0);
+    const Array products =
+        CompileShape(shape, target, {.tile_m = 64, .tile_n = 64}).Run({a, b})->at(0);
     for (size_t i = 0; i < expected.size(); ++i) {
       ASSERT_THAT(products[i], NanSensitiveDoubleEq(expected[i]))
           << target << ": bytes " << i / kBytes << " and " << i % kBytes;
@@ -181,7 +177,7 @@ TEST(Fp8Test, EveryProductOfTwoBytesIsExact) {
 TEST(Xf32Test, OnlyCdna3RoundsAndOnlyIfItMay) {
   const auto product = [](const char* target, Math math) {
     const MatmulShape shape{1, 2, 2, 1, kF32, kF32};
-    return Compile(shape, target, {.math = math, .tile_m = 16})
+    return CompileShape(shape, target, {.math = math, .tile_m = 16})
         .Run({{1 + 0x1p-20, 0}, {1, 0}})
         .value()[0][0];
   };
@@ -230,7 +226,7 @@ TEST_P(GenerationTest, Attention) {
     const Array q = Random(s.heads_q * s.seq_q * s.head_dim_qk, 2);
     const Array k = Random(s.seq_kv * s.head_dim_qk, 2);
     const Array v = Random(s.seq_kv * s.head_dim_v);
-    const CompiledModel model = Compile(s, target_);
+    const CompiledModel model = CompileShape(s, target_);
     ExpectInstruction(model);
     EXPECT_EQ(model.kernels().size() == 1, GetParam().name != nullptr);
     EXPECT_THAT(model.Run({q, k, v}).value()[0],
@@ -250,7 +246,7 @@ TEST_P(GenerationTest, Convolution) {
   s.out_dtype = kF32;
   const Array image = Random(s.c * s.h * s.w);
   const Array filter = Random(s.k * s.c * s.r * s.s);
-  const CompiledModel model = Compile(s, target_);
+  const CompiledModel model = CompileShape(s, target_);
   ExpectInstruction(model);
   EXPECT_EQ(model.Run({image, filter}).value()[0], ExactConvolution(s, image, filter));
   EXPECT_EQ(model.RunReference({image, filter}).value()[0], ExactConvolution(s, image, filter));
@@ -259,7 +255,7 @@ TEST_P(GenerationTest, Convolution) {
 // A row takes a part of a wavefront, and then several.
 TEST_P(GenerationTest, Softmax) {
   for (const int64_t cols : {24, 4099}) {
-    const CompiledModel model = Compile(SoftmaxShape{2, cols, type_}, target_);
+    const CompiledModel model = CompileShape(SoftmaxShape{2, cols, type_}, target_);
     const Array x = Random(2 * cols);
     Array expected = x;
     for (const int row : {0, 1}) Softmax(std::span(expected).subspan(row * cols, cols));
@@ -269,7 +265,7 @@ TEST_P(GenerationTest, Softmax) {
 }
 
 TEST(Rdna3Test, TheEmulatorNoticesHalvesThatDiffer) {
-  const CompiledModel model = Compile(AttentionShape{1, 1, 1, 16, 16, 16, 16}, "gfx1100");
+  const CompiledModel model = CompileShape(AttentionShape{1, 1, 1, 16, 16, 16, 16}, "gfx1100");
   std::mt19937 random(1);
   const Array x = SmallIntegers(256, random);
   // Each lane then gets its own word in place of that of the lane 16 away.

@@ -225,4 +225,10 @@ absl::StatusOr<std::vector<Array>> CompiledModel::Execute(
   return outputs;
 }
 
+CompiledModel CompileShape(const ModelSource& shape, const std::string& target,
+                           const CompileOptions& options) {
+  return CompiledModel::Compile(Model{.source = shape}, {.target = target, .options = options})
+      .value();
+}
+
 }  // namespace gridmark

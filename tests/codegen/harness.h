@@ -68,4 +68,8 @@ class CompiledModel {
   int lanes_ = 0;
 };
 
+// For a shape that must compile.
+CompiledModel CompileShape(const ModelSource& shape, const std::string& target,
+                           const CompileOptions& options = {});
+
 }  // namespace gridmark

@@ -317,10 +317,8 @@ TEST_P(HopperStyleTest, IsChosenAndRight) {
 
 // wgmma alone would cut the low bits off, which makes every product too small.
 TEST(HopperTest, TmaRoundsToTf32) {
-  const CompiledModel model =
-      CompiledModel::Compile(MatmulModel({1, 2, 4, 4, kF32, kF32, false, true}),
-                             {.target = "sm_90a", .options = Tiled(kTiles, 64, 16, 2)})
-          .value();
+  const CompiledModel model = CompileShape(MatmulShape{1, 2, 4, 4, kF32, kF32, false, true},
+                                           "sm_90a", Tiled(kTiles, 64, 16, 2));
   const Array a = {1 + 0x3p-12, 0, 0, 0, 1 + 0x1p-12, 0, 0, 0};
   const Array c = model.Run({a, Array(16, 1)}).value()[0];
   EXPECT_EQ(c.front(), 1 + 0x1p-10);

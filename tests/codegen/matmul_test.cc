@@ -121,12 +121,9 @@ TEST(MatmulEdgeTest, OlderCpus) {
 }
 
 TEST(MatmulEdgeTest, F32StaysF32UnlessTf32IsAllowed) {
-  const Model model = MatmulModel({1, 1, 1, 1, kF32, kF32});
+  const MatmulShape shape{1, 1, 1, 1, kF32, kF32};
   const auto product = [&](Math math) {
-    return CompiledModel::Compile(model, {.target = "sm_80", .options = {.math = math}})
-        .value()
-        .Run({{1 + 0x1p-20}, {1}})
-        .value()[0][0];
+    return CompileShape(shape, "sm_80", {.math = math}).Run({{1 + 0x1p-20}, {1}}).value()[0][0];
   };
   EXPECT_EQ(product(Math::kExact), 1 + 0x1p-20);
   EXPECT_EQ(product(Math::kTf32), 1);

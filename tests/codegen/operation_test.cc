@@ -19,10 +19,6 @@ using enum ElementType;
 
 auto IsNamed(const char* kind) { return Field(&KernelStatistics::name, StartsWith(kind)); }
 
-CompiledModel Compile(const ModelSource& shape, const char* target) {
-  return CompiledModel::Compile(Model{.source = shape}, {.target = target}).value();
-}
-
 class OperationTest : public testing::TestWithParam<const char*> {
  protected:
   Array Random(int64_t count, int limit = 3) { return SmallIntegers(count, random_, limit); }
@@ -51,7 +47,7 @@ TEST_P(OperationTest, ConvolutionsAreExactOnSmallIntegers) {
     SCOPED_TRACE(DumpJson(ShapeJson(s)));
     const Array image = Random(s.n * s.c * s.h * s.w),
                 filter = Random(s.k * s.c / s.groups * s.r * s.s);
-    const CompiledModel model = Compile(s, GetParam());
+    const CompiledModel model = CompileShape(s, GetParam());
     EXPECT_EQ(model.Run({image, filter}).value()[0], ExactConvolution(s, image, filter));
     EXPECT_EQ(model.RunReference({image, filter}).value()[0], ExactConvolution(s, image, filter));
   }
@@ -65,7 +61,7 @@ TEST_P(OperationTest, AttentionIsOneKernelOnAGpu) {
     const int64_t keys = s.batch * s.heads_kv * s.seq_kv;
     const Array q = Random(s.batch * s.heads_q * s.seq_q * s.head_dim_qk, 2),
                 k = Random(keys * s.head_dim_qk, 2), v = Random(keys * s.head_dim_v);
-    const CompiledModel model = Compile(s, GetParam());
+    const CompiledModel model = CompileShape(s, GetParam());
     EXPECT_THAT(model.Run({q, k, v}).value()[0],
                 Pointwise(DoubleNear(5e-3), ExactAttention(s, q, k, v)));
     if (GetParam() != std::string("cpu") && s.head_dim_qk % 8 == 0) {
@@ -77,7 +73,7 @@ TEST_P(OperationTest, AttentionIsOneKernelOnAGpu) {
 TEST_P(OperationTest, SoftmaxIsOneKernelAtAnyLength) {
   for (const int64_t cols : {2, 24, 1000, 4099, 70000}) {
     const int64_t rows = cols < 2000 ? 9 : 2;
-    const CompiledModel model = Compile(SoftmaxShape{rows, cols, kF32}, GetParam());
+    const CompiledModel model = CompileShape(SoftmaxShape{rows, cols, kF32}, GetParam());
     const Array x = Random(rows * cols);
     Array expected = x;
     for (int64_t row = 0; row < rows; ++row) Softmax(std::span(expected).subspan(row * cols, cols));
@@ -88,7 +84,7 @@ TEST_P(OperationTest, SoftmaxIsOneKernelAtAnyLength) {
 
 TEST_P(OperationTest, LayerNormIsOneKernel) {
   for (const int64_t cols : {40, 1027, 4096}) {
-    const CompiledModel model = Compile(LayerNormShape{3, cols, kF16}, GetParam());
+    const CompiledModel model = CompileShape(LayerNormShape{3, cols, kF16}, GetParam());
     const Array x = Random(3 * cols), scale = Random(cols), bias = Random(cols);
     Array expected;
     for (auto row = x.begin(); row != x.end(); row += cols) {
@@ -111,7 +107,7 @@ TEST(HopperTest, TmaGathersAConvolutionsWindows) {
   s.pad_h = s.pad_w = 1;
   s.stride_w = 2;
   s.layout = ConvLayout::kNhwc;
-  const CompiledModel model = Compile(s, "sm_90a");
+  const CompiledModel model = CompileShape(s, "sm_90a");
   EXPECT_THAT(model.kernels(), Contains(IsNamed("conv")));
   const TensorMap map = model.program().executable.launches[0].arguments[0].tensor_map.value();
   EXPECT_THAT(map.dims, ElementsAre(64, 28, 28, 2));
@@ -123,7 +119,7 @@ TEST(HopperTest, TmaGathersAConvolutionsWindows) {
 TEST(HopperTest, AttentionFitsInItsRegisters) {
   for (const int64_t size : {64, 128, 256}) {
     const CompiledModel model =
-        Compile(AttentionShape{4, 16, 16, 2048, 2048, size, size}, "sm_90a");
+        CompileShape(AttentionShape{4, 16, 16, 2048, 2048, size, size}, "sm_90a");
     EXPECT_THAT(model.kernels().at(0).schedule, HasSubstr("wgmma"));
     EXPECT_EQ(model.kernels()[0].spill_bytes, 0) << size;
     EXPECT_EQ(model.kernels()[0].registers, 168) << size;

@@ -11,15 +11,10 @@ using ::testing::Not;
 using ::testing::StartsWith;
 using enum ElementType;
 
-CompiledModel CompileMatmul(const MatmulShape& shape, const char* target,
-                            CompileOptions options = {}) {
-  return CompiledModel::Compile(MatmulModel(shape), {.target = target, .options = options}).value();
-}
-
 TEST(ProgramTest, EveryTargetBuildsALargeMatmulOnItsBestPathWithoutSpills) {
   for (const TargetSpec& target : AllTargets()) {
     const CompiledModel model =
-        CompileMatmul({.m = 4096, .n = 4096, .k = 4096}, target.name.c_str());
+        CompileShape(MatmulShape{.m = 4096, .n = 4096, .k = 4096}, target.name);
     ASSERT_EQ(model.kernels().size(), 1) << target.name;
     EXPECT_THAT(
         model.kernels()[0].schedule,
@@ -32,8 +27,9 @@ TEST(ProgramTest, EveryTargetBuildsALargeMatmulOnItsBestPathWithoutSpills) {
 
 TEST(ProgramTest, HopperUsesWgmmaAndTmaForEveryType) {
   for (const ElementType type : {kF16, kBF16, kF32, kI8}) {
-    const CompiledModel model = CompileMatmul(
-        {1, 2560, 2560, 2560, type, type == kI8 ? kI32 : type}, "sm_90a", {.math = Math::kTf32});
+    const CompiledModel model =
+        CompileShape(MatmulShape{1, 2560, 2560, 2560, type, type == kI8 ? kI32 : type}, "sm_90a",
+                     {.math = Math::kTf32});
     EXPECT_THAT(model.file("kernels.ptx"),
                 AllOf(HasSubstr("wgmma.mma_async"), HasSubstr("cp.async.bulk.tensor.2d.shared"),
                       HasSubstr("cp.async.bulk.tensor.2d.global"), Not(HasSubstr("mma.sync"))));
@@ -48,7 +44,7 @@ TEST(ProgramTest, TensorMapsMeetTheDriversRules) {
   for (const MatmulShape& shape :
        {MatmulShape{3, 35, 8457, 77}, MatmulShape{1, 1, 8, 8, kF16, kF32},
         MatmulShape{2, 200, 264, 136, kBF16, kBF16, true, true}}) {
-    const CompiledModel model = CompileMatmul(shape, "sm_90a", {.split_k = 1});
+    const CompiledModel model = CompileShape(shape, "sm_90a", {.split_k = 1});
     const Executable& executable = model.program().executable;
     int maps = 0;
     for (const KernelArgument& argument : executable.launches.back().arguments) {
@@ -67,7 +63,7 @@ TEST(ProgramTest, TensorMapsMeetTheDriversRules) {
 }
 
 TEST(ProgramTest, AmdCodeObjectsAreVersionFiveAndUseMfma) {
-  const CompiledModel model = CompileMatmul({.m = 512, .n = 512, .k = 512}, "gfx942");
+  const CompiledModel model = CompileShape(MatmulShape{.m = 512, .n = 512, .k = 512}, "gfx942");
   const std::string& elf = model.file("kernels.hsaco");
   EXPECT_EQ(elf[7], 64);  // The ABI of AMD's HSA,
   EXPECT_EQ(elf[8], 3);   // in its numbering for code object version 5,
@@ -79,10 +75,10 @@ TEST(ProgramTest, AmdCodeObjectsAreVersionFiveAndUseMfma) {
 
 TEST(ProgramTest, TheSameModelGivesTheSameBytes) {
   for (const char* target : {"sm_90a", "gfx942", "cpu"}) {
-    const CompiledModel first = CompileMatmul({.m = 70, .n = 50, .k = 30}, target);
+    const CompiledModel first = CompileShape(MatmulShape{.m = 70, .n = 50, .k = 30}, target);
     const std::string& binary = first.program().executable.binary;
     EXPECT_TRUE(first.file(binary) ==
-                CompileMatmul({.m = 70, .n = 50, .k = 30}, target).file(binary))
+                CompileShape(MatmulShape{.m = 70, .n = 50, .k = 30}, target).file(binary))
         << target;
   }
 }
@@ -90,7 +86,7 @@ TEST(ProgramTest, TheSameModelGivesTheSameBytes) {
 TEST(ProgramTest, WorkAndBaselineDescribeTheModel) {
   const MatmulShape shape{2, 24, 40, 56, kF32, kF32, true, false};
   const Program program =
-      CompileMatmul(shape, "sm_80", {.repeat_count = 5, .math = Math::kTf32}).program();
+      CompileShape(shape, "sm_80", {.repeat_count = 5, .math = Math::kTf32}).program();
   EXPECT_EQ(program.flops, 2 * 2 * 24 * 40 * 56);
   EXPECT_EQ(program.bytes, 4 * 2 * (24 * 56 + 56 * 40 + 24 * 40));
   EXPECT_EQ(program.precision, "tf32");
@@ -98,13 +94,13 @@ TEST(ProgramTest, WorkAndBaselineDescribeTheModel) {
   EXPECT_EQ(program.baseline.value().shape, shape);
   EXPECT_EQ(program.baseline->math, Math::kTf32);
   // The baseline must not get a faster precision than the kernel has.
-  EXPECT_EQ(CompileMatmul(shape, "gfx90a", {.math = Math::kTf32}).program().baseline.value().math,
+  EXPECT_EQ(CompileShape(shape, "gfx90a", {.math = Math::kTf32}).program().baseline.value().math,
             Math::kExact);
 }
 
 TEST(ProgramTest, ASlowReferenceComputesASampleOfRows) {
   const MatmulShape shape{1, 4096, 512, 512, kF32, kF32};
-  const CompiledModel model = CompileMatmul(shape, "cpu");
+  const CompiledModel model = CompileShape(shape, "cpu");
   const Reference& reference = model.program().reference;
   ASSERT_EQ(reference.checks.at(0).sampled_dim, 0);
   const Buffer& sample =
@@ -123,7 +119,7 @@ TEST(ProgramTest, ASlowReferenceComputesASampleOfRows) {
     ASSERT_TRUE(std::equal(&whole[first], &whole[first + 512], &sampled[first])) << row;
   }
   EXPECT_TRUE(std::isnan(sampled[0]));
-  EXPECT_EQ(CompileMatmul(shape, "sm_80").program().reference.checks.at(0).sampled_dim,
+  EXPECT_EQ(CompileShape(shape, "sm_80").program().reference.checks.at(0).sampled_dim,
             std::nullopt);
 }
 

@@ -15,7 +15,7 @@ using enum ConvLayout;
 
 // Compiles it, and expects `schedule` among its dispatches.
 CompiledModel CompileAs(const ModelSource& shape, const char* target, const char* schedule) {
-  CompiledModel model = CompiledModel::Compile(Model{.source = shape}, {.target = target}).value();
+  CompiledModel model = CompileShape(shape, target);
   EXPECT_THAT(model.Stage("dispatches.txt"), HasSubstr(schedule));
   return model;
 }
@@ -70,8 +70,7 @@ TEST(ThinConvolutionTest, TmaGathersTheWindowsOfWiderGroups) {
 TEST(ThinConvolutionTest, ChannelsAreNotPaddedIfTheWindowsAreCopiedAnyway) {
   ConvShape s = SquareConv(3, 64, 1, kNchw);
   s.dtype = kF32;
-  const CompileConfig config{.target = "sm_90a", .options = {.math = Math::kTf32}};
-  EXPECT_THAT(CompiledModel::Compile(Model{.source = s}, config).value().Stage("dispatches.txt"),
+  EXPECT_THAT(CompileShape(s, "sm_90a", {.math = Math::kTf32}).Stage("dispatches.txt"),
               testing::StartsWith("pack_0: copy to 162 aligned rows of 32\n"));
 }
 
@@ -131,10 +130,7 @@ TEST(LongRowTest, BlocksShareAProductWithAVector) {
                                MatmulShape{1, 1, 2, 30001, kF32, kF32, false, true}}) {
     const Array a = SmallIntegers(s.k, random);
     const Array b = SmallIntegers(s.n * s.k, random);
-    const CompiledModel model =
-        CompiledModel::Compile(MatmulModel(s),
-                               {.target = "gfx942", .options = {.style = MatmulStyle::kRows}})
-            .value();
+    const CompiledModel model = CompileShape(s, "gfx942", {.style = MatmulStyle::kRows});
     EXPECT_THAT(model.Stage("dispatches.txt"), HasSubstr(" in each of "));
     EXPECT_EQ(model.Run({a, b}).value()[0], ExactMatmul(s, a, b));
   }
