@@ -257,8 +257,7 @@ TEST_P(GenerationTest, Softmax) {
   for (const int64_t cols : {24, 4099}) {
     const CompiledModel model = CompileShape(SoftmaxShape{2, cols, type_}, target_);
     const Array x = Random(2 * cols);
-    Array expected = x;
-    for (const int row : {0, 1}) Softmax(std::span(expected).subspan(row * cols, cols));
+    const Array expected = ExactSoftmax(x, cols);
     EXPECT_THAT(model.Run({x}).value()[0], Pointwise(DoubleNear(0.03 / cols), expected)) << cols;
     EXPECT_THAT(model.program().warnings, IsEmpty());
   }

@@ -110,11 +110,15 @@ Array ExactConvolution(const ConvShape& s, const Array& image, const Array& filt
   return result;
 }
 
-void Softmax(std::span<double> row) {
-  const double largest = std::ranges::max(row);
-  for (double& x : row) x = std::exp(x - largest);
-  const double sum = std::accumulate(row.begin(), row.end(), 0.0);
-  for (double& x : row) x /= sum;
+Array ExactSoftmax(Array rows, int64_t cols) {
+  for (int64_t first = 0; first < std::ssize(rows); first += cols) {
+    const std::span<double> row = std::span(rows).subspan(first, cols);
+    const double largest = std::ranges::max(row);
+    for (double& x : row) x = std::exp(x - largest);
+    const double sum = std::accumulate(row.begin(), row.end(), 0.0);
+    for (double& x : row) x /= sum;
+  }
+  return rows;
 }
 
 Array ExactAttention(const AttentionShape& s, const Array& q, const Array& k, const Array& v) {
@@ -128,7 +132,7 @@ Array ExactAttention(const AttentionShape& s, const Array& q, const Array& k, co
                                       k.begin() + (first_key + j) * s.head_dim_qk, 0.0) /
                    std::sqrt(s.head_dim_qk);
     }
-    Softmax(weights);
+    weights = ExactSoftmax(weights, std::ssize(weights));
     for (size_t i = 0; i < weights.size() * s.head_dim_v; ++i) {
       result[row * s.head_dim_v + i % s.head_dim_v] +=
           weights[i / s.head_dim_v] * v[first_key * s.head_dim_v + i];
@@ -229,6 +233,11 @@ CompiledModel CompileShape(const ModelSource& shape, const std::string& target,
                            const CompileOptions& options) {
   return CompiledModel::Compile(Model{.source = shape}, {.target = target, .options = options})
       .value();
+}
+
+void ExpectOutputs(const CompiledModel& model, const Arrays& inputs, const Arrays& expected) {
+  EXPECT_EQ(model.Run(inputs).value(), expected);
+  EXPECT_EQ(model.RunReference(inputs).value(), expected);
 }
 
 }  // namespace gridmark

@@ -10,6 +10,7 @@
 namespace gridmark {
 
 using Array = std::vector<double>;
+using Arrays = std::vector<Array>;
 
 Model MatmulModel(const MatmulShape& shape);
 
@@ -24,7 +25,7 @@ Array ExactMatmul(const MatmulShape& shape, const Array& a, const Array& b);
 // The other operations by their definitions, in f64.
 Array ExactConvolution(const ConvShape& s, const Array& image, const Array& filter);
 Array ExactAttention(const AttentionShape& s, const Array& q, const Array& k, const Array& v);
-void Softmax(std::span<double> row);
+Array ExactSoftmax(Array rows, int64_t cols);
 
 class CompiledModel {
  public:
@@ -71,5 +72,8 @@ class CompiledModel {
 // For a shape that must compile.
 CompiledModel CompileShape(const ModelSource& shape, const std::string& target,
                            const CompileOptions& options = {});
+
+// Of both the program and its reference.
+void ExpectOutputs(const CompiledModel& model, const Arrays& inputs, const Arrays& expected);
 
 }  // namespace gridmark

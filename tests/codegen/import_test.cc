@@ -8,7 +8,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-using Arrays = std::vector<Array>;
 
 absl::StatusOr<CompiledModel> Compile(const std::string& mlir, ModelFile file = {},
                                       const char* target = "cpu") {
@@ -80,8 +79,7 @@ class LoopsTest : public testing::TestWithParam<const char*> {
   // Returns the schedule of the last kernel.
   static std::string Expect(const std::string& mlir, const Arrays& inputs, const Arrays& expected) {
     const CompiledModel model = Compile(mlir, {}, GetParam()).value();
-    EXPECT_EQ(model.Run(inputs).value(), expected);
-    EXPECT_EQ(model.RunReference(inputs).value(), expected);
+    ExpectOutputs(model, inputs, expected);
     EXPECT_THAT(model.program().notes, IsEmpty());
     return model.kernels().back().schedule;
   }

@@ -224,11 +224,7 @@ TEST_P(LinalgTest, PaddedStridedConvolution) {
 
 TEST_P(LinalgTest, SoftmaxOnTensorsAndOnMemrefs) {
   const Array x = Random(3 * 7);
-  const Array expected = Tabulate(3, 7, [&](int i, int j) {
-    double sum = 0;
-    for (int k = 0; k < 7; ++k) sum += std::exp(x[i * 7 + k]);
-    return std::exp(x[i * 7 + j]) / sum;
-  });
+  const Array expected = ExactSoftmax(x, 7);
   Expect(R"(
     func.func @f(%x: tensor<3x7xf32>) -> tensor<3x7xf32> {
       %e = tensor.empty() : tensor<3x7xf32>

@@ -394,8 +394,7 @@ TEST_P(MathTest, IntegerOps) {
       return %0, %1, %2, %3, %4 : !t, !t, !t, !t, !t
     })",
                                                                             config_));
-  EXPECT_EQ(model.Run({x, n}).value(), expected);
-  EXPECT_EQ(model.RunReference({x, n}).value(), expected);
+  ExpectOutputs(model, {x, n}, expected);
 }
 
 TEST_P(MathTest, CastsToIntegersRoundTowardsZero) {
@@ -417,8 +416,8 @@ TEST_P(MathTest, CastsToIntegersRoundTowardsZero) {
       })",
                                                  {{"TYPE", format.name}});
     GM_ASSERT_OK_AND_ASSIGN(const CompiledModel model, CompiledModel::Compile(mlir, config_));
-    EXPECT_EQ(model.Run({x}).value(), expected) << format.name;
-    EXPECT_EQ(model.RunReference({x}).value(), expected) << format.name;
+    SCOPED_TRACE(format.name);
+    ExpectOutputs(model, {x}, expected);
   }
 }
 

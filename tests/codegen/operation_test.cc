@@ -75,8 +75,7 @@ TEST_P(OperationTest, SoftmaxIsOneKernelAtAnyLength) {
     const int64_t rows = cols < 2000 ? 9 : 2;
     const CompiledModel model = CompileShape(SoftmaxShape{rows, cols, kF32}, GetParam());
     const Array x = Random(rows * cols);
-    Array expected = x;
-    for (int64_t row = 0; row < rows; ++row) Softmax(std::span(expected).subspan(row * cols, cols));
+    const Array expected = ExactSoftmax(x, cols);
     EXPECT_THAT(model.Run({x}).value()[0], Pointwise(DoubleNear(1e-3 / cols), expected)) << cols;
     EXPECT_THAT(model.kernels(), ElementsAre(IsNamed("reduce"))) << cols;
   }

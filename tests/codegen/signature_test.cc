@@ -9,7 +9,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
-using Arrays = std::vector<Array>;
 
 std::tuple<bool, double, double> RangeOf(const CompiledModel& model, int index) {
   const Buffer& buffer = model.program().executable.buffers[index];
@@ -21,8 +20,7 @@ class SignatureTest : public testing::TestWithParam<const char*> {
   static CompiledModel Expect(const std::string& mlir, const Arrays& inputs,
                               const Arrays& expected) {
     CompiledModel model = CompiledModel::Compile(mlir, {.target = GetParam()}).value();
-    EXPECT_EQ(model.Run(inputs).value(), expected);
-    EXPECT_EQ(model.RunReference(inputs).value(), expected);
+    ExpectOutputs(model, inputs, expected);
     return model;
   }
 };

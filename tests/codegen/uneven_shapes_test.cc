@@ -114,13 +114,12 @@ TEST(DepthwiseTest, AThreadSlidesAlongALine) {
 TEST(LongRowTest, AClusterSharesASoftmax) {
   std::mt19937 random(7);
   for (const int64_t cols : {32768, 25001}) {
-    Array x = SmallIntegers(2 * cols, random, 6);
+    const Array x = SmallIntegers(2 * cols, random, 6);
     const CompiledModel model =
         CompileAs(SoftmaxShape{2, cols, kF32}, "sm_90a", "in clusters of 8 blocks");
     const Array forward = model.Run({x}).value()[0];
     EXPECT_EQ(model.Run({x}, {emulator::Order::kBackward}).value()[0], forward);
-    for (const int row : {0, 1}) Softmax(std::span(x).subspan(row * cols, cols));
-    EXPECT_THAT(forward, Pointwise(DoubleNear(1e-8), x));
+    EXPECT_THAT(forward, Pointwise(DoubleNear(1e-8), ExactSoftmax(x, cols)));
   }
 }
 
