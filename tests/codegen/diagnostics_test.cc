@@ -39,9 +39,7 @@ TEST(DiagnosticsTest, ErrorsHaveFileLineAndCause) {
 
 TEST(DiagnosticsTest, FilesAsEditorsSaveThem) {
   const std::string crlf = Edited("\n", "\r\n");
-  std::string utf16 = "\xFF\xFE";
-  for (const char c : crlf) utf16.append({c, '\0'});
-  for (const std::string& text : {crlf, "\xEF\xBB\xBF" + crlf, utf16}) {
+  for (const std::string& text : {crlf, "\xEF\xBB\xBF" + crlf, Utf16(crlf)}) {
     GM_ASSERT_OK_AND_ASSIGN(const CompiledModel model,
                             CompiledModel::Compile(text, {.target = "cpu"}));
     EXPECT_EQ(model.Run({{1, 2, 3, 4}}).value()[0], (Array{-1, -2, -3, -4}));

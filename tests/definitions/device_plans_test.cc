@@ -33,7 +33,7 @@ std::string Refusal(const char* target, KernelStatistics kernel, Launch launch,
                     const DeviceLimits& limits = {}) {
   kernel.name = launch.kernel = "k";
   const Program program{.executable = {.launches = {launch}}};
-  return std::string(CheckLaunchLimits(program, {.kernels = {kernel}}, target, limits).message());
+  return ErrorOf(CheckLaunchLimits(program, {.kernels = {kernel}}, target, limits));
 }
 
 TEST(DevicePlansTest, AKernelThatCannotLaunchIsRefusedWithTheFigures) {

@@ -39,8 +39,7 @@ TEST(RecordReader, NeedsOnlyTheFixedFields) {
 
 TEST(RecordReader, ReadsFilesAsPeopleSaveThem) {
   const ScratchDir dir;
-  std::string utf16 = "\xFF\xFE";
-  for (const char c : Changed("é", "") + Changed("é", "")) utf16 += {c, '\0'};
+  const std::string utf16 = Utf16(Changed("é", "") + Changed("é", ""));
   for (const std::string& text :
        {absl::StrCat(kLine, "\r\n", kLine, "\r\n"), absl::StrCat(kLine, "\r", kLine),
         absl::StrCat("\xEF\xBB\xBF", kLine, "\n\xEF\xBB\xBF", kLine, "\n"),

@@ -21,7 +21,7 @@ std::string PartsText(const Record& record, const std::string& generation = "") 
 }
 
 std::string PairingError(const std::vector<Record>& all, const char* base, const char* next) {
-  return std::string(PairByModel(all, all, base, next).status().message());
+  return ErrorOf(PairByModel(all, all, base, next));
 }
 
 TEST(ByModel, SplitsEveryPartOfAName) {

@@ -164,7 +164,7 @@ TEST_F(StoredHistory, ASkipStandsForTheLastTimeOfItsBinary) {
   ASSERT_EQ(records.size(), 2);
   EXPECT_EQ(records[0].samples_ns.at(0), 11);
   EXPECT_EQ(records[1].status, RecordStatus::kSkipped);
-  EXPECT_THAT(std::string(db_.RecordsAt("c", {}).status().message()), testing::HasSubstr("c0, c1"));
+  EXPECT_THAT(ErrorOf(db_.RecordsAt("c", {})), testing::HasSubstr("c0, c1"));
 }
 
 TEST_F(StoredHistory, ABranchIsNeitherMainsNorItsOwnBase) {

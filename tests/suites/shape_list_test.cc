@@ -14,12 +14,6 @@ absl::StatusOr<Matrix> FromCsv(const std::string& csv) {
   return Expand(suite);
 }
 
-std::string Utf16(const std::string& ascii) {
-  std::string bytes = "\xFF\xFE";
-  for (const char c : ascii) bytes += {c, '\0'};
-  return bytes;
-}
-
 TEST(ShapeListTest, ReadsAFileHoweverItWasSaved) {
   const std::string clean = "name,M,N,K,transB,dtype\nup,4096,16,1760,T,bf16\n";
   const std::vector<std::string> files = {

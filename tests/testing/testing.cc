@@ -2,6 +2,12 @@
 
 namespace gridmark {
 
+std::string Utf16(absl::string_view ascii) {
+  std::string bytes = "\xFF\xFE";
+  for (const char c : ascii) bytes += {c, '\0'};
+  return bytes;
+}
+
 std::filesystem::path SourceDir() { return GRIDMARK_SOURCE_DIR; }
 std::filesystem::path SharedDir() { return SourceDir().parent_path() / "shared"; }
 

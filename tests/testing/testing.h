@@ -36,6 +36,9 @@ std::string ErrorOf(const T& result) {
   return std::string(StatusOf(result).message());
 }
 
+// As Windows saves it: little-endian, after a byte order mark.
+std::string Utf16(absl::string_view ascii);
+
 std::filesystem::path SourceDir();
 std::filesystem::path SharedDir();
 

@@ -37,7 +37,7 @@ class VerifyGraphTest : public testing::Test {
     step(graph);
     const absl::Status status = VerifyGraph(graph, model_.plain, "my-step");
     EXPECT_TRUE(status.ok() || absl::IsInternal(status));
-    return std::string(status.message());
+    return ErrorOf(status);
   }
 
   // Of the sum's step.
@@ -48,7 +48,7 @@ class VerifyGraphTest : public testing::Test {
   std::string ErrorAfterFusing(function_ref<void(std::vector<Group>&)> edit) const {
     std::vector<Group> groups = FormGroups(model_.simplified, [](ElementType) { return false; });
     edit(groups);
-    return std::string(VerifyGroups(model_.simplified, groups).message());
+    return ErrorOf(VerifyGroups(model_.simplified, groups));
   }
 
   const std::unique_ptr<mlir::MLIRContext> context_ = CreateContext();
