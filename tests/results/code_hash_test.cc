@@ -12,14 +12,10 @@ Record WithHashes(Record record, const std::string& binary, const std::string& c
   return record;
 }
 
-CaseComparison OnlyCase(const std::vector<Record>& base, const std::vector<Record>& next) {
-  return Compare(base, next).value().cases.at(0);
-}
-
 TEST(CodeHash, DecidesWhereBothRecordsHaveOne) {
   const auto has_changed = [](const char* old_code, const char* new_binary, const char* new_code) {
-    return OnlyCase({WithHashes(Timed("a", 1000), "x", old_code)},
-                    {WithHashes(Timed("a", 1000), new_binary, new_code)})
+    return Only(WithHashes(Timed("a", 1000), "x", old_code),
+                WithHashes(Timed("a", 1000), new_binary, new_code))
         .binary_changed;
   };
   EXPECT_EQ(has_changed("c-l", "y", "c-l"), false);

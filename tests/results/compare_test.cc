@@ -39,7 +39,7 @@ TEST(Compare, ACaseThatCanNoLongerBeCheckedFails) {
   next.verified = false;
   next.check = {.unchecked = "it is all zeros"};
   base.verified = true;
-  const CaseComparison result = Compare({base}, {next}).value().cases.at(0);
+  const CaseComparison result = Only(base, next);
   EXPECT_EQ(result.verdict, Verdict::kFailed);
   EXPECT_EQ(result.note, "no longer verified: it is all zeros");
   EXPECT_TRUE(Compare({next}, {next}).value().Passed());
@@ -51,7 +51,7 @@ TEST(Compare, NamesAClockThatMovedTheWayOfTheChange) {
     Record next = Timed("a", ns);
     base.conditions = {.sm_clock_mhz = 1980};
     next.conditions = {.sm_clock_mhz = megahertz};
-    return Compare({base}, {next})->cases.at(0).note;
+    return Only(base, next).note;
   };
   EXPECT_EQ(note(110, 1950), "the SM clock went from 1980 to 1950 MHz");
   EXPECT_EQ(note(90, 1995), "the SM clock went from 1980 to 1995 MHz");
@@ -75,7 +75,7 @@ TEST(Compare, AcceptsAnotherCardButNotAnotherModel) {
   Record next = base;
   base.device = {"h100", "NVIDIA H100 PCIe", "GPU-1"};
   next.device = {"h100", "NVIDIA H100 PCIe", "GPU-2"};
-  EXPECT_EQ(Compare({base}, {next})->cases[0].verdict, Verdict::kSame);
+  EXPECT_EQ(Only(base, next).verdict, Verdict::kSame);
   next.device.product = "NVIDIA H100 NVL";
   EXPECT_THAT(ErrorOf(Compare({base}, {next})), HasSubstr("H100 PCIe' against 'NVIDIA H100 NVL"));
   EXPECT_THAT(Compare({base}, {next}, {.force = true})->warnings, Contains(HasSubstr("hardware")));
@@ -131,7 +131,7 @@ TEST(Compare, ALaterBuildSupersedesAndAWrongResultStands) {
 }
 
 TEST(Compare, ATimeOfZeroGivesNoRatio) {
-  const CaseComparison result = Compare({Timed("a", 0)}, {Timed("a", 5)})->cases[0];
+  const CaseComparison result = Only(Timed("a", 0), Timed("a", 5));
   EXPECT_EQ(result.verdict, Verdict::kUnsure);
   EXPECT_EQ(result.note, "the base has no time");
 }

@@ -4,10 +4,6 @@
 namespace gridmark {
 namespace {
 
-int Alarms(const Comparison& comparison) {
-  return comparison.Count(Verdict::kRegressed) + comparison.Count(Verdict::kImproved);
-}
-
 TEST(CompareNoise, UnchangedMatricesRarelyRaiseAnAlarm) {
   NoisyMachine machine;
   for (const auto& [count, noise] : {std::pair(500, 0.005), {500, 0.03}, {30, 0.03}, {3, 0.005}}) {
@@ -115,7 +111,7 @@ TEST(CompareNoise, CopiesOfARecordAreNoRepeats) {
 TEST(CompareNoise, ScatteredSamplesWidenTheInterval) {
   Record wild = Timed("a", 0);
   wild.samples_ns = {700, 900, 1100, 1300, 1500};
-  EXPECT_EQ(Compare({Timed("a", 1000)}, {wild})->cases[0].verdict, Verdict::kUnsure);
+  EXPECT_EQ(Only(Timed("a", 1000), wild).verdict, Verdict::kUnsure);
 }
 
 TEST(CompareNoise, IntervalsCoverTheTruth) {

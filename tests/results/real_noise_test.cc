@@ -73,8 +73,7 @@ TEST_P(RealNoise, RarelyAlarmsAndFindsTenTimesTheNoise) {
   const int matrices = knowledge == Knowledge::kBinaries ? 20 : count > 100 ? 40 : 200;
   int alarms = 0;
   for (int i = 0; i < matrices; ++i) {
-    const Comparison comparison = SimulatedMatrix(kind, count, random).Run(knowledge, 0);
-    alarms += comparison.Count(Verdict::kRegressed) + comparison.Count(Verdict::kImproved) > 0;
+    alarms += Alarms(SimulatedMatrix(kind, count, random).Run(knowledge, 0)) > 0;
   }
   std::cout << "alarms " << alarms << " of " << matrices;
   // One wild case among a few calm ones looks just like a slowdown, if nothing tells its noise.

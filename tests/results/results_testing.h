@@ -53,6 +53,15 @@ class NoisyMachine {
   std::normal_distribution<double> normal_;
 };
 
+inline int Alarms(const Comparison& comparison) {
+  return comparison.Count(Verdict::kRegressed) + comparison.Count(Verdict::kImproved);
+}
+
+// The one case that two records make.
+inline CaseComparison Only(const Record& base, const Record& next) {
+  return Compare({base}, {next}).value().cases.at(0);
+}
+
 inline CaseComparison CaseNamed(const Comparison& comparison, const std::string& name) {
   for (const CaseComparison& result : comparison.cases) {
     if (result.name == name) return result;

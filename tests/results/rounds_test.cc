@@ -45,8 +45,7 @@ TEST(Rounds, LookingAfterEachRoundRaisesNoMoreAlarms) {
     for (int round = 1; round <= 8; ++round) {
       for (int i = 0; i < 10; ++i) rounds.Add(i, 1);
       if (round == 1) continue;
-      const Comparison comparison = rounds.Judge();
-      alarmed |= comparison.Count(Verdict::kRegressed) + comparison.Count(Verdict::kImproved) > 0;
+      alarmed |= Alarms(rounds.Judge()) > 0;
     }
     alarms += alarmed;
   }

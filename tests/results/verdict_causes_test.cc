@@ -17,10 +17,6 @@ Record OnCard(double ns, const std::string& code, const std::string& card = "A",
   return record;
 }
 
-CaseComparison Only(const Record& base, const Record& next) {
-  return Compare({base}, {next}).value().cases.at(0);
-}
-
 // "regressed environment driver"
 std::string Ruling(const CaseComparison& result) {
   return absl::StrCat(VerdictName(result.verdict), " ", CauseName(result.cause.kind),
