@@ -151,25 +151,19 @@ void ExpectItIsFound(const Region& region, bool can_compile) {
   EXPECT_GE(2 * shrunk, SearchesToTry());
 }
 
-TEST(ShapeSearch, FindsABandOfK) {
-  for (const bool can_compile : {true, false}) ExpectItIsFound(IsInBandOfK, can_compile);
+void ExpectItIsFound(const Region& region) {
+  for (const bool can_compile : {true, false}) ExpectItIsFound(region, can_compile);
 }
 
-TEST(ShapeSearch, FindsARemainderOfN) {
-  for (const bool can_compile : {true, false}) ExpectItIsFound(HasRemainderOfN, can_compile);
-}
+TEST(ShapeSearch, FindsABandOfK) { ExpectItIsFound(IsInBandOfK); }
 
-TEST(ShapeSearch, FindsOneTypeAndLayout) {
-  for (const bool can_compile : {true, false}) ExpectItIsFound(HasTypeAndLayout, can_compile);
-}
+TEST(ShapeSearch, FindsARemainderOfN) { ExpectItIsFound(HasRemainderOfN); }
 
-TEST(ShapeSearch, FindsACornerOfLargeShapes) {
-  for (const bool can_compile : {true, false}) ExpectItIsFound(IsTallAndDeep, can_compile);
-}
+TEST(ShapeSearch, FindsOneTypeAndLayout) { ExpectItIsFound(HasTypeAndLayout); }
 
-TEST(ShapeSearch, FindsAFlagWithASize) {
-  for (const bool can_compile : {true, false}) ExpectItIsFound(IsSkinnyWithGelu, can_compile);
-}
+TEST(ShapeSearch, FindsACornerOfLargeShapes) { ExpectItIsFound(IsTallAndDeep); }
+
+TEST(ShapeSearch, FindsAFlagWithASize) { ExpectItIsFound(IsSkinnyWithGelu); }
 
 TEST(ShapeSearch, ReportsNothingBetweenEquallyFastCompilers) {
   uint32_t alarms = 0;

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("GRIDMARK_BUILD", Path(__file__).resolve().parents[2] / "build"))
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GRIDMARK_BUILD", ROOT / "build"))
 
 
 def gridmark(*words):
@@ -15,14 +16,19 @@ def gridmark(*words):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def test_why_reads_the_counters_of_a_bank_conflict(tmp_path, monkeypatch):
+@pytest.fixture
+def target(tmp_path, monkeypatch):
+    """That of the host's device, which is described in here.toml."""
     monkeypatch.setenv("GRIDMARK_CACHE_DIR", str(tmp_path / "cache"))
-    target = json.loads(gridmark("devices", "detect", "-o", tmp_path / "here.toml").stdout)[
-        "target"
-    ]
+    detected = gridmark("devices", "detect", "-o", tmp_path / "here.toml")
+    assert detected.returncode == 0, detected.stderr
+    return json.loads(detected.stdout)["target"]
+
+
+def test_why_reads_the_counters_of_a_bank_conflict(tmp_path, target):
     if not target.startswith("sm_"):
         pytest.skip("needs an NVIDIA GPU")
-    planted = Path(__file__).resolve().parents[2] / "benchmarks/why/planted"
+    planted = ROOT / "benchmarks/why/planted"
     chosen = ["--filter", "^transpose ", "--device", tmp_path / "here.toml"]
     result = gridmark("why", planted / "base.toml", planted / "new.toml", *chosen)
     if "going on without counters" in result.stderr:
@@ -32,11 +38,7 @@ def test_why_reads_the_counters_of_a_bank_conflict(tmp_path, monkeypatch):
     assert any(row.get("new", {}).get("ns") for row in case["kernels"][0]["loops"])
 
 
-def test_edge_cases_are_verified_on_the_gpu(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRIDMARK_CACHE_DIR", str(tmp_path / "cache"))
-    detected = gridmark("devices", "detect", "-o", tmp_path / "here.toml")
-    assert detected.returncode == 0, detected.stderr
-    target = json.loads(detected.stdout)["target"]
+def test_edge_cases_are_verified_on_the_gpu(tmp_path, target):
     if target == "cpu":
         pytest.skip("needs a GPU")
 

@@ -29,7 +29,7 @@ struct Descriptor {
 };
 
 struct Function {
-  void (*code)(void* const*, int64_t, void*) = nullptr;
+  CpuKernel code = nullptr;
   Descriptor descriptor;
 };
 
@@ -110,7 +110,7 @@ hipError_t hipModuleGetFunction(hipFunction_t* handle, hipModule_t owner, const 
   auto* module = reinterpret_cast<Module*>(owner);
   Function function;
   if (module->library != nullptr) {
-    function.code = reinterpret_cast<decltype(function.code)>(dlsym(module->library, name));
+    function.code = reinterpret_cast<stand_in::CpuKernel>(dlsym(module->library, name));
     if (function.code == nullptr) return hipErrorNotFound;
   } else if (const auto* descriptor = stand_in::FindDescriptor(module->image, name)) {
     function = {stand_in::TwinOf(name), *descriptor};

@@ -104,7 +104,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 }
 
 hipError_t hipDeviceSynchronize() {
-  if (stand_in::the_stream != nullptr) stand_in::the_stream->Wait();
+  stand_in::Drain();
   return hipSuccess;
 }
 
