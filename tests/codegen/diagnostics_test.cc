@@ -13,8 +13,8 @@ constexpr char kNegate[] = R"(func.func @negate(%x: tensor<4xf32>) -> tensor<4xf
 }
 )";
 
-std::string ErrorFor(const std::string& mlir, const char* target = "cpu") {
-  return ErrorOf(CompiledModel::Compile(mlir, {.target = target}));
+std::string ErrorFor(const std::string& mlir) {
+  return ErrorOf(CompiledModel::Compile(mlir, {.target = "cpu"}));
 }
 
 std::string Edited(const char* from, const char* to) {

@@ -1,7 +1,5 @@
 // Each generation of matrix instructions, and GPUs with none: the real code must have the
 // instruction, and the emulated code must be right.
-#include <cmath>
-
 #include "absl/strings/str_replace.h"
 #include "runners/elements.h"
 #include "support/json.h"

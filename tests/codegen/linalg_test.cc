@@ -1,7 +1,4 @@
 // Linalg programs against values computed here, for both the program and its reference.
-#include <cmath>
-
-#include "absl/strings/str_replace.h"
 #include "tests/codegen/harness.h"
 
 namespace gridmark {

@@ -1,6 +1,4 @@
 // The kernels for shapes that would leave a tiled one idle: thin, depthwise, or few and long.
-#include <cmath>
-
 #include "support/json.h"
 #include "tests/codegen/harness.h"
 

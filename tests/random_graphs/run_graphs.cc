@@ -72,7 +72,7 @@ absl::StatusOr<Json> Answer(const Json& request) {
 }  // namespace
 }  // namespace gridmark
 
-int main() {  // NOLINT(bugprone-exception-escape): a malformed request may end the program.
+int main() {
   using gridmark::Json;
   for (std::string line; std::getline(std::cin, line);) {
     const absl::StatusOr<Json> answer = gridmark::Answer(Json::parse(line));

@@ -27,7 +27,7 @@ class SamplerTest : public testing::Test {
   double Noise(double deviation) { return std::normal_distribution(1.0, deviation)(random); }
 
   double now = 0;
-  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random{1};
 };
 
 TEST_F(SamplerTest, ASteadyKernelStopsAtTheMinimumTime) {

@@ -176,7 +176,6 @@ absl::StatusOr<Verdict> Check(const fs::path& dir, double tolerance) {
   const std::vector<Array> outputs = compiled.Run(values).value();
   std::vector<Buffer> buffers = compiled.program().executable.buffers;
   std::erase_if(buffers, [](const Buffer& buffer) { return buffer.role != BufferRole::kOutput; });
-  std::erase_if(buffers, [](const Buffer& buffer) { return buffer.name == "softmax input"; });
   if (expected.empty() || buffers.size() != expected.size()) return kWrong;
   std::cout << "largest error, as a share of the largest value: ";
   for (size_t i = 0; i < expected.size(); ++i) {

@@ -4,7 +4,7 @@
 
 namespace {
 
-int64_t Parameter(void* extra, int index = 0) { return static_cast<int64_t*>(extra)[index]; }
+int64_t Parameter(void* extra) { return *static_cast<int64_t*>(extra); }
 
 float Widen(float value) { return value; }
 float Widen(uint16_t bf16) { return __builtin_bit_cast(float, uint32_t{bf16} << 16); }
