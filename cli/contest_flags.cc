@@ -12,10 +12,7 @@ void AddContestFlags(CLI::App& command, ContestFlags& flags) {
   command.get_option("SUITE")->required(false);
   AddPairFlags(command, flags.gate);
   command.add_flag("--force", flags.force, "Compare times that were taken by different methods");
-  command.add_option("--gpu", flags.settings.gpus, "The GPU to use (default: the first that fits)")
-      ->type_name("I")
-      ->expected(1)
-      ->allow_extra_args(false);
+  AddGpuFlag(command, flags.settings.gpus);
   command.add_option("--seed", flags.settings.seed, "Seed of the random inputs")
       ->capture_default_str();
   AddFormatFlag(command, flags.format);
@@ -68,6 +65,12 @@ void AddSideFlags(CLI::App& command, const std::string& name, Side& side) {
       ->allow_extra_args(false);
   command.add_option("--" + name + "-options", side.options, "Options to set on that side")
       ->type_name("KEY=VALUE,...");
+}
+
+void AddSideEnvFlag(CLI::App& command, const std::string& name, Side& side) {
+  command.add_option("--" + name + "-env", side.environment, "A variable for that side's compiler")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
 }
 
 bool IsGiven(const Side& side) {

@@ -34,6 +34,9 @@ ProgramFlags WithContestFlags(ProgramFlags program, const ContestFlags& flags);
 // Adds --NAME, --NAME-flag and --NAME-options.
 void AddSideFlags(CLI::App& command, const std::string& name, Side& side);
 
+// Adds --NAME-env, for a command that takes no program.
+void AddSideEnvFlag(CLI::App& command, const std::string& name, Side& side);
+
 bool IsGiven(const Side& side);
 
 // Gives the sides of a suite the variables of --env, --base-env and --new-env.

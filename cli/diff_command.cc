@@ -95,13 +95,7 @@ void AddDiffCommand(CLI::App& app) {
   command.add_option("NEW", flags->second, "The same, of the new build");
   AddSideFlags(command, "base", flags->sides[0]);
   AddSideFlags(command, "new", flags->sides[1]);
-  for (const int i : {0, 1}) {
-    command
-        .add_option(absl::StrCat("--", kDiffSides[i], "-env"), flags->sides[i].environment,
-                    "A variable for that side's compiler")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-  }
+  for (const int i : {0, 1}) AddSideEnvFlag(command, kDiffSides[i], flags->sides[i]);
   command.add_option("--kernel", flags->kernel, "Only the kernels in whose name this is found")
       ->type_name("REGEX");
   command.add_option("-o,--output", flags->output, "Keep the bundles that are compiled here")

@@ -31,12 +31,15 @@ CLI::Option* AddMinEffectFlag(CLI::App& command, std::vector<std::string>& value
       ->allow_extra_args(false);
 }
 
+CLI::Option* AddFalseAlarmFlag(CLI::App& command, GateFlags& flags) {
+  return command
+      .add_option("--false-alarm-rate", flags.false_alarm_rate,
+                  "The chance of any alarm if nothing changed (default: 2)")
+      ->type_name("PERCENT");
+}
+
 std::vector<CLI::Option*> AddVerdictFlags(CLI::App& command, GateFlags& flags) {
-  return {AddMinEffectFlag(command, flags.min_effects, "2"),
-          command
-              .add_option("--false-alarm-rate", flags.false_alarm_rate,
-                          "The chance of any alarm if nothing changed (default: 2)")
-              ->type_name("PERCENT")};
+  return {AddMinEffectFlag(command, flags.min_effects, "2"), AddFalseAlarmFlag(command, flags)};
 }
 
 std::vector<CLI::Option*> AddPairFlags(CLI::App& command, GateFlags& flags) {
@@ -55,6 +58,13 @@ std::vector<CLI::Option*> AddPairFlags(CLI::App& command, GateFlags& flags) {
        command.add_flag("--measure-equal", rules.measure_equal,
                         "Also time the cases whose code is the same on both sides")});
   return options;
+}
+
+void AddGpuFlag(CLI::App& command, std::vector<int>& gpus, const std::string& usual) {
+  command.add_option("--gpu", gpus, "The GPU to use (default: " + usual + ")")
+      ->type_name("I")
+      ->expected(1)
+      ->allow_extra_args(false);
 }
 
 absl::StatusOr<CompareOptions> CompareOptionsOf(const GateFlags& flags) {

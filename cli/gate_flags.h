@@ -25,11 +25,17 @@ void AddRequireFlag(CLI::App& command, GateFlags& flags);
 CLI::Option* AddMinEffectFlag(CLI::App& command, std::vector<std::string>& values,
                               const std::string& usual);
 
+CLI::Option* AddFalseAlarmFlag(CLI::App& command, GateFlags& flags);
+
 // Adds --min-effect and --false-alarm-rate, and returns them.
 std::vector<CLI::Option*> AddVerdictFlags(CLI::App& command, GateFlags& flags);
 
 // Adds those, and the flags of ContestRules.
 std::vector<CLI::Option*> AddPairFlags(CLI::App& command, GateFlags& flags);
+
+// Adds --gpu, which takes one. `usual` is the default, for the help.
+void AddGpuFlag(CLI::App& command, std::vector<int>& gpus,
+                const std::string& usual = "the first that fits");
 
 absl::StatusOr<CompareOptions> CompareOptionsOf(const GateFlags& flags);
 

@@ -15,7 +15,6 @@ struct GenerateSearchFlags {
   ShapeSearchFlags search;
   size_t count = 2000;
   std::array<Side, 2> sides;
-  ProgramFlags environments;
   std::string suite;
   std::string compiler;
   CompileFlags compile;
@@ -46,8 +45,7 @@ absl::StatusOr<Workload> LoadSearchSetting(const GenerateSearchFlags& flags,
   return workload;
 }
 
-absl::StatusOr<ExitCode> GenerateSearch(const CLI::App& command, GenerateSearchFlags flags) {
-  AddEnvironments(flags.environments, flags.sides[0], flags.sides[1]);
+absl::StatusOr<ExitCode> GenerateSearch(const CLI::App& command, const GenerateSearchFlags& flags) {
   const auto is_bundle = [](const Side& side) {
     return !side.build.empty() && IsBundle(side.build);
   };
@@ -93,15 +91,10 @@ void AddGenerateSearchCommand(CLI::App& generate) {
   CLI::App& command =
       *generate.add_subcommand("search", "Find the shapes where a new compiler loses most");
   const auto flags = std::make_shared<GenerateSearchFlags>();
-  const auto add_variables = [&](const std::string& name, std::vector<std::string>& variables) {
-    command.add_option(name, variables, "A variable for that side's compiler")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-  };
   AddSideFlags(command, "base", flags->sides[0]);
-  add_variables("--base-env", flags->environments.sides[0].environment);
+  AddSideEnvFlag(command, "base", flags->sides[0]);
   AddSideFlags(command, "new", flags->sides[1]);
-  add_variables("--new-env", flags->environments.sides[1].environment);
+  AddSideEnvFlag(command, "new", flags->sides[1]);
   command
       .add_option("--suite", flags->suite,
                   "Take the compilers, the configs and the device from this suite")

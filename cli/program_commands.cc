@@ -117,10 +117,7 @@ void AddSharedFlags(CLI::App& command, ProgramFlags& flags) {
   command.get_option("--budget")
       ->description(
           "Give undecided kernels more rounds until then (default: three times the first rounds)");
-  command.add_option("--gpu", flags.gpus, "The GPU to use (default: the program's choice)")
-      ->type_name("I")
-      ->expected(1)
-      ->allow_extra_args(false);
+  AddGpuFlag(command, flags.gpus, "the program's choice");
   AddDeviceSpecsFlag(command, flags.program.settings.device_specs);
   AddFormatFlag(command, flags.format);
 }

@@ -214,11 +214,7 @@ void AddReproCommand(CLI::App& app) {
   command.add_option("NEW", flags->second, "The bundle of the new build");
   for (const int i : {0, 1}) {
     AddSideFlags(command, kReproSideNames[i], flags->sides[i]);
-    command
-        .add_option(absl::StrCat("--", kReproSideNames[i], "-env"), flags->sides[i].environment,
-                    "A variable for that side's compiler")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
+    AddSideEnvFlag(command, kReproSideNames[i], flags->sides[i]);
   }
   command.add_option("--env", flags->environment, "A variable for both sides' compilers")
       ->type_name("NAME=VALUE")

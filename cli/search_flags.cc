@@ -32,14 +32,8 @@ void AddShapeSearchFlags(CLI::App& command, ShapeSearchFlags& flags) {
   command.add_option("--min-effect", flags.min_effect, "The least slowdown that counts")
       ->type_name("PERCENT")
       ->capture_default_str();
-  command
-      .add_option("--false-alarm-rate", flags.gate.false_alarm_rate,
-                  "The chance of any alarm if nothing changed (default: 2)")
-      ->type_name("PERCENT");
-  command.add_option("--gpu", flags.settings.gpus, "The GPU to use (default: the first that fits)")
-      ->type_name("I")
-      ->expected(1)
-      ->allow_extra_args(false);
+  AddFalseAlarmFlag(command, flags.gate);
+  AddGpuFlag(command, flags.settings.gpus);
   AddFormatFlag(command, flags.format);
   AddSelectionFlags(command, flags.selection);
 }

@@ -143,11 +143,7 @@ void AddMeasuringWhyCommand(CLI::App& app) {
   AddSelectionFlags(command, flags->selection);
   AddPairFlags(command, flags->gate);
   AddCountLimitFlag(command, flags->count_limit);
-  command
-      .add_option("--gpu", flags->settings.gpus, "The GPU to use (default: the first that fits)")
-      ->type_name("I")
-      ->expected(1)
-      ->allow_extra_args(false);
+  AddGpuFlag(command, flags->settings.gpus);
   AddFormatFlag(command, flags->format);
   SetAction(command, [flags] { return MeasureForWhy(*flags); });
 }
