@@ -85,11 +85,15 @@ void AddEnvironments(const ProgramFlags& flags, Side& base, Side& next) {
   }
 }
 
+absl::Status CheckBothSides(const Workload& workload, const std::array<Side, 2>& sides) {
+  GM_RETURN_IF_ERROR(WithContext("the base side", CheckSide(workload, sides[0])));
+  return WithContext("the new side", CheckSide(workload, sides[1]));
+}
+
 absl::StatusOr<std::array<Bundle, 2>> BuildBothSides(Workload& workload,
                                                      const std::array<Side, 2>& sides,
                                                      const WhyFolder& folder) {
-  GM_RETURN_IF_ERROR(WithContext("the base side", CheckSide(workload, sides[0])));
-  GM_RETURN_IF_ERROR(WithContext("the new side", CheckSide(workload, sides[1])));
+  GM_RETURN_IF_ERROR(CheckBothSides(workload, sides));
   PrintWarnings(KeepCasesOfTools({sides[0], sides[1]}, workload));
   std::array<Bundle, 2> bundles;
   for (const int side : {0, 1}) {

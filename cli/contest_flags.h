@@ -42,6 +42,8 @@ bool IsGiven(const Side& side);
 // Gives the sides of a suite the variables of --env, --base-env and --new-env.
 void AddEnvironments(const ProgramFlags& flags, Side& base, Side& next);
 
+absl::Status CheckBothSides(const Workload& workload, const std::array<Side, 2>& sides);
+
 // Checks the sides, leaves out the cases that they have no part in, and compiles both into the
 // folder.
 absl::StatusOr<std::array<Bundle, 2>> BuildBothSides(Workload& workload,

@@ -34,9 +34,7 @@ absl::StatusOr<std::array<CodeSide, 2>> OpenSides(const DiffFlags& flags, const 
   std::vector<std::string> warnings;
   if (has_builds) {
     GM_ASSIGN_OR_RETURN(workload, LoadWorkloadForAnyDevice(flags.contest));
-    for (const int i : {0, 1})
-      GM_RETURN_IF_ERROR(WithContext(absl::StrCat("the ", kDiffSides[i], " side"),
-                                     CheckSide(*workload, flags.sides[i])));
+    GM_RETURN_IF_ERROR(CheckBothSides(*workload, flags.sides));
     warnings = KeepCasesOfTools({flags.sides[0], flags.sides[1]}, *workload);
   }
   std::array<CodeSide, 2> sides;

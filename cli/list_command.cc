@@ -26,9 +26,7 @@ absl::StatusOr<Matrix> SelectListed(const Suite& suite, const ListFlags& flags) 
   GM_ASSIGN_OR_RETURN(const Bundle next, ReadBundle(flags.changed[1]));
   const std::set<std::string> unchanged = UnchangedRuns(base, next);
   std::erase_if(matrix.runs, [&](const RunConfig& run) { return unchanged.contains(run.id); });
-  std::set<std::string> used;
-  for (const RunConfig& run : matrix.runs) used.insert(run.generation->id);
-  std::erase_if(matrix.generations, [&](const auto& one) { return !used.contains(one->id); });
+  DropGenerationsWithoutRuns(matrix);
   return matrix;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/present_devices.h"
 
 #include <algorithm>
-#include <set>
 
 #include "device_specs/catalog.h"
 #include "device_specs/hardware_match.h"
@@ -45,10 +44,7 @@ bool KeepPresentDevices(Matrix& matrix) {
       return CheckHardwareMatches(*run.device, hardware).ok();
     });
   });
-  std::set<std::string> needed;
-  for (const RunConfig& run : matrix.runs) needed.insert(run.generation->id);
-  std::erase_if(matrix.generations,
-                [&](const auto& generation) { return !needed.contains(generation->id); });
+  DropGenerationsWithoutRuns(matrix);
   return !matrix.runs.empty();
 }
 

@@ -49,10 +49,7 @@ absl::Status AdviceToCapture(const std::vector<std::string>& program) {
 
 absl::StatusOr<ReproSubject> SubjectOfWorkload(Workload workload, const std::array<Side, 2>& sides,
                                                const fs::path& scratch) {
-  for (const int i : {0, 1}) {
-    GM_RETURN_IF_ERROR(WithContext(absl::StrCat("the ", kReproSideNames[i], " side"),
-                                   CheckSide(workload, sides[i])));
-  }
+  GM_RETURN_IF_ERROR(CheckBothSides(workload, sides));
   PrintWarnings(KeepCasesOfTools({sides[0], sides[1]}, workload));
   return CompileSubject(std::move(workload), sides, scratch);
 }

@@ -1,6 +1,7 @@
 #include "cli/suite_flags.h"
 
 #include <CLI/CLI.hpp>
+#include <set>
 
 #include "cli/faulty_devices.h"
 #include "suites/expansion.h"
@@ -75,6 +76,12 @@ absl::StatusOr<Matrix> SelectMatrix(const Suite& suite, const SuiteFlags& flags)
 absl::StatusOr<Matrix> LoadMatrix(const SuiteFlags& flags) {
   GM_ASSIGN_OR_RETURN(const Suite suite, LoadSuite(flags));
   return SelectMatrix(suite, flags);
+}
+
+void DropGenerationsWithoutRuns(Matrix& matrix) {
+  std::set<std::string> used;
+  for (const RunConfig& run : matrix.runs) used.insert(run.generation->id);
+  std::erase_if(matrix.generations, [&](const auto& one) { return !used.contains(one->id); });
 }
 
 std::vector<std::string> DefiningArguments(const SuiteFlags& flags) {

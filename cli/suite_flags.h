@@ -31,6 +31,8 @@ absl::StatusOr<Matrix> LoadMatrix(const SuiteFlags& flags);
 absl::StatusOr<Suite> LoadSuite(const SuiteFlags& flags);
 absl::StatusOr<Matrix> SelectMatrix(const Suite& suite, const SuiteFlags& flags);
 
+void DropGenerationsWithoutRuns(Matrix& matrix);
+
 // The arguments that decide what the cases are, as against which of them are chosen.
 std::vector<std::string> DefiningArguments(const SuiteFlags& flags);
 

@@ -20,7 +20,7 @@ struct CodeReason {
   // difference that may go either way.
   double weight = 0;
   // Of `memory_access`: "width", "async_copies", "shared_accesses", "traffic" or "atomics". Of
-  // `instructions`: "count" or "barriers".
+  // `instructions`: "count", "barriers" or "vectors".
   std::string factor = {};
 };
 
