@@ -125,10 +125,9 @@ std::vector<CompilationComparison> CompareCompilations(const std::vector<Outcome
   }
   const std::vector<Judgement> judgements = Judge(timed, {});
   for (size_t i = 0; i < timed.size(); ++i) {
-    const Verdict verdict = judgements[i].verdict;
     const Difference time = {"compile_time_ns", "", timed[i].base[0].median,
                              timed[i].next[0].median};
-    if ((verdict == Verdict::kRegressed || verdict == Verdict::kImproved) &&
+    if (HasMoved(judgements[i].verdict) &&
         std::abs(time.after - time.before) >= kMinCompileTimeChangeNs) {
       std::vector<Difference>& differences = results[places[i]].differences;
       differences.insert(differences.begin(), time);
@@ -164,7 +163,7 @@ std::set<std::string> AddRuns(const std::vector<OutcomePair>& pairs, const MinEf
     if (CanBeTimed(pair, options)) {
       Apply(judgements[judged], pair, result);
       ExplainRatio(pair, options, timed[judged++].across_cards, result);
-      if (result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved)
+      if (HasMoved(result.verdict))
         result.moved_kernel = MovedKernel(result.differences, result.ratio->value > 1);
     } else if (pair.timed()) {
       result.note = "the timing methods differ: " + MixedMethods(pair);
@@ -200,8 +199,7 @@ void AddSchedules(const std::vector<OutcomePair>& runs,
     of_run[run.newest().id] = generations[run.newest().generation_id];
   for (CaseComparison& result : comparison.cases) {
     const OutcomePair* pair = of_run[result.id];
-    if (pair != nullptr &&
-        (result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved))
+    if (pair != nullptr && HasMoved(result.verdict))
       result.schedules = ScheduleChange(*pair->base.record->compile, *pair->next.record->compile,
                                         result.moved_kernel);
   }

@@ -9,6 +9,10 @@ namespace gridmark {
 // The summary of a real change of which the records tell nothing more.
 inline constexpr char kUnnamedCode[] = "the records do not name their code";
 
+inline bool HasMoved(Verdict verdict) {
+  return verdict == Verdict::kRegressed || verdict == Verdict::kImproved;
+}
+
 // Whether both sides ran the same code with the same settings. Nothing if the records do not tell.
 std::optional<bool> RanTheSameCode(const OutcomePair& pair);
 

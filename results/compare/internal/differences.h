@@ -17,8 +17,7 @@ std::optional<bool> BinaryChanged(const Record& base, const Record& next);
 bool OnlyLaunchChanged(const Record& base, const Record& next);
 
 // Each kernel's median time over the repeats, the largest change first. A renamed one is under its
-// new name. Empty unless both sides
-// have kernel times.
+// new name. Empty unless both sides have kernel times.
 std::vector<Difference> KernelTimeDifferences(const Outcome& base, const Outcome& next);
 
 // The first kernel among `differences` whose time moved that way. Empty if there is none.

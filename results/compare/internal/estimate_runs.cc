@@ -17,7 +17,7 @@ constexpr double kLeastRatioNoise = 1e-3;
 constexpr size_t kFewestRatios = 5;
 constexpr size_t kFewestControls = 3;
 
-// A case on its way to an ChangeEstimate.
+// A case on its way to a ChangeEstimate.
 struct Subject {
   const TimedPair* pair = nullptr;
   ChangeEstimate estimate;

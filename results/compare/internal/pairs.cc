@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "device_specs/nameless_product.h"
+#include "results/compare/internal/gate.h"
 #include "support/spelling.h"
 
 namespace gridmark {
@@ -34,8 +35,7 @@ void WarnOfEqualBuilds(const std::vector<OutcomePair>& pairs, std::set<std::stri
 
 std::vector<std::string> MissingDevices(const std::vector<OutcomePair>& runs) {
   const auto reported = [](const Record* record) {
-    return record != nullptr && record->skip_reason != kSkipNoDevice &&
-           (record->status != RecordStatus::kSkipped || IsUnchanged(*record)) &&
+    return WasTried(record) && record->skip_reason != kSkipNoDevice &&
            record->status != RecordStatus::kCompileError;
   };
   std::set<std::string> devices;

@@ -69,10 +69,6 @@ const TraceDetails* TraceOf(const Outcome& outcome) {
   return outcome.record == nullptr ? nullptr : outcome.record->trace.get();
 }
 
-bool HasMoved(const CaseComparison& result) {
-  return result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved;
-}
-
 void Doubt(CaseComparison& result, Cause cause) {
   if (result.verdict == Verdict::kSame) return;
   result.verdict = Verdict::kUnsure;
@@ -186,7 +182,7 @@ class ProgramJudge {
     } else if (is_choice) {
       Doubt(result, OfAutotuner());
     } else {
-      if (HasMoved(result) && result.binary_changed == false &&
+      if (HasMoved(result.verdict) && result.binary_changed == false &&
           result.cause.kind == Cause::Kind::kUnknown)
         result.cause.summary =
             "the code and launch are the same, so its data or what runs before it changed";

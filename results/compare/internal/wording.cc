@@ -105,8 +105,7 @@ std::string Explanation(const CaseComparison& result) {
   std::vector<std::string> parts;
   if (result.flaky) parts.emplace_back("flaky");
   // The words on the binary below stand for the code, and `unsure` for what may be noise.
-  const bool has_moved =
-      result.verdict == Verdict::kRegressed || result.verdict == Verdict::kImproved;
+  const bool has_moved = HasMoved(result.verdict);
   const bool is_disputed = has_moved && result.cause.kind == Cause::Kind::kUnknown &&
                            result.cause.summary != kUnnamedCode;
   const bool is_explained = result.cause.kind > Cause::Kind::kEnvironment;
