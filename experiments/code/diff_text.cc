@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "experiments/code/diff_output.h"
+#include "results/compare/compare_output.h"
 #include "results/markdown.h"
 #include "support/file.h"
 #include "support/spelling.h"
@@ -17,7 +18,6 @@ constexpr size_t kMostListedKernels = 40;
 constexpr size_t kFirstToTime = 5;
 constexpr size_t kMostNameBytes = 70;
 constexpr size_t kMostErrorBytes = 300;
-constexpr size_t kCommentBytes = 60'000;  // GitHub allows 65,536.
 constexpr char kNotMeasured[] = "This is read from the code. Nothing was timed.";
 
 // The metrics that have a column, by name and title.
@@ -265,7 +265,7 @@ std::string DiffMarkdown(const CodeDiff& diff, const std::vector<std::string>& p
   for (const CompileFailure& failure : diff.failures)
     failures.rows.push_back(MarkdownRow(
         {MarkdownCode(failure.name), FailureText(failure), MarkdownCode(ErrorOf(failure))}));
-  AppendSection(failures, kCommentBytes / 3, text);
+  AppendSection(failures, kMaxMarkdownBytes / 3, text);
   for (int i = 0; i < static_cast<int>(CodeAssessment::kSame); ++i) {
     const auto assessment = static_cast<CodeAssessment>(i);
     MarkdownSection section = {.title = std::string(AssessmentName(assessment)),
@@ -285,7 +285,7 @@ std::string DiffMarkdown(const CodeDiff& diff, const std::vector<std::string>& p
           }));
       section.rows.push_back(MarkdownRow(cells));
     }
-    AppendSection(section, kCommentBytes, text);
+    AppendSection(section, kMaxMarkdownBytes, text);
   }
   return text;
 }
