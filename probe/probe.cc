@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "codegen/compile_bundle.h"
 #include "definitions/target_table.h"
 #include "probe/rate_cases.h"
 #include "runners/drivers/backends.h"
@@ -45,7 +46,7 @@ absl::Status MeasureRates(const ProbeSettings& settings, double seconds, Finding
       is_cpu ? std::set<std::string>{"f32"}
              : std::set<std::string>{"f16", "bf16", has_tf32 ? "tf32" : "f32", "i8"};
   GM_ASSIGN_OR_RETURN(const Matrix matrix, RateCases(spec, precisions, folder));
-  CompileSettings compile = settings.compile;
+  CompileSettings compile;
   compile.timeout_s = seconds / static_cast<double>(matrix.generations.size());
   Bundle bundle{.folder = folder / "bundle"};
   GM_ASSIGN_OR_RETURN(bundle.manifest, CompileBundle(matrix, bundle.folder, compile));

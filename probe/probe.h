@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "codegen/compile_bundle.h"
 #include "device_specs/detection.h"
 
 namespace gridmark {
@@ -14,7 +13,6 @@ struct ProbeSettings {
   double budget_s = 60;
   std::string python = "python3";
   std::string name;  // Of the device in the findings. By default it follows from the product's.
-  CompileSettings compile;
 };
 
 struct ProbeTiming {
