@@ -185,7 +185,12 @@ def test_every_tuning_entry_is_found_and_kept():
 @each_release
 def test_every_tuned_schedule_is_still_used(monkeypatch):
     monkeypatch.setenv("GRIDMARK_GPU_NAME", "stored")
-    said = gridmark("compile", "tuned.toml", "--tuning", "tuning.json", "-o", "tuned").stderr
-    assert "lacks" not in said
-    new = replay.tiles_of(Path("tuned"))
-    assert lost(json.loads(Path("tiles.json").read_text()), new) == []
+    # A CPU's schedule is for one level of x86-64, and the stored ones are for x86-64-v3.
+    flags = Path("/proc/cpuinfo").read_text().split()
+    has_their_level = "avx2" in flags and "avx512bw" not in flags
+    targets = ["sm_80", "sm_90a", "gfx942", *["cpu"] * has_their_level]
+    words = ["tuned.toml", "--tuning", "tuning.json", "--target", ",".join(targets)]
+    assert "lacks" not in gridmark("compile", *words, "-o", "tuned").stderr
+    old = json.loads(Path("tiles.json").read_text())
+    wanted = {name: tiles for name, tiles in old.items() if name.split()[2] in targets}
+    assert wanted and lost(wanted, replay.tiles_of(Path("tuned"))) == []
