@@ -45,7 +45,7 @@ absl::StatusOr<Suite> LoadSuite(const SuiteFlags& flags) {
   if (IsModelOrShapeFile(path)) {
     FileSuiteOptions options{flags.entry,           selection.targets,      selection.devices,
                              flags.default_devices, selection.device_specs, flags.dims,
-                             flags.parameters};
+                             flags.parameters,      flags.random_weights};
     if (!selection.on_device.empty()) options.default_devices = {selection.on_device};
     GM_ASSIGN_OR_RETURN(suite, MakeFileSuite(path, options));
   } else if (!flags.dims.empty()) {

@@ -19,6 +19,7 @@ struct SuiteFlags {
   // Not a flag: the devices that a model file runs on if --device is absent. If there are none, it
   // is compiled for sm_80, sm_90a, gfx942 and cpu.
   std::vector<std::string> default_devices;
+  bool random_weights = true;  // Not a flag: that key of a model file.
 };
 
 // Adds SUITE, the selection flags, --entry, --dims, --parameters and --compiler.

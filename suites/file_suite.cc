@@ -29,12 +29,6 @@ struct Placement {
   Leaves<DeviceSpec> devices;
 };
 
-bool IsModelFile(const fs::path& path) {
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  return extension == ".mlir" || extension == ".mlirbc" || extension == ".onnx" ||
-         extension == ".pt2";
-}
-
 // Compressing a file does not rename its models.
 std::string TableNameOf(const fs::path& path) {
   return (path.extension() == ".gz" ? path.stem() : path).stem().string();
@@ -156,6 +150,12 @@ absl::StatusOr<std::vector<Placement>> Place(const FileSuiteOptions& options,
     }
   }
   return placements;
+}
+
+// Source that is surely no suite, and that no compiler is chosen for.
+bool IsOtherCppFile(const fs::path& path) {
+  const std::vector<std::string> extensions = {".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".cxx"};
+  return std::ranges::count(extensions, absl::AsciiStrToLower(path.extension().string())) > 0;
 }
 
 bool IsKernelFolder(const fs::path& path) {
@@ -282,6 +282,12 @@ absl::StatusOr<Suite> MakeSuiteOfList(const fs::path& path, const FileSuiteOptio
 
 }  // namespace
 
+bool IsModelFile(const fs::path& path) {
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  return extension == ".mlir" || extension == ".mlirbc" || extension == ".onnx" ||
+         extension == ".pt2";
+}
+
 bool IsListOfModels(const fs::path& path) {
   std::error_code ignored;
   const fs::path file = fs::is_directory(path, ignored) ? path / "suite.toml" : path;
@@ -308,7 +314,7 @@ absl::Status FlagOfModelFile(absl::string_view key) {
 bool IsModelOrShapeFile(const fs::path& path) {
   return internal::PythonTableFor(path) || IsModelFile(path) || internal::HasListExtension(path) ||
          LanguageOfFile(path) || IsKernelFolder(path) || HasShapesByContent(path) ||
-         IsListOfModels(path);
+         IsListOfModels(path) || IsOtherCppFile(path);
 }
 
 bool HasShapesByContent(const fs::path& path) {
@@ -323,6 +329,11 @@ bool IsLogWithoutShapes(const fs::path& path) {
 
 absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions& options) {
   const bool has_shapes = internal::HasListExtension(path) || HasShapesByContent(path);
+  if (!has_shapes && IsOtherCppFile(path) && !IsKernelFolder(path)) {
+    return BadInput(path.string(), ": a file of kernels ends in one of ", KernelFileExtensions(),
+                    "; give a .cu or .hip file that has the line #include \"",
+                    path.filename().string(), "\"");
+  }
   if (!has_shapes && IsListOfModels(path)) return MakeSuiteOfList(path, options);
   std::optional<Node> python = internal::PythonTableFor(path);
   if (!python && (LanguageOfFile(path) || IsKernelFolder(path)))
@@ -350,6 +361,7 @@ absl::StatusOr<Suite> MakeFileSuite(const fs::path& path, const FileSuiteOptions
     for (const std::string& file : options.parameters)
       files.children.push_back(StringNode(files.key, file));
   }
+  if (!options.random_weights) model.children.push_back(ValueNode("random_weights", "false"));
   if (python) {
     GM_ASSIGN_OR_RETURN(model, WithParams(*std::move(python), options));
   }

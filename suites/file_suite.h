@@ -22,13 +22,17 @@ struct FileSuiteOptions {
   // Each is NAME=N. A name that is given several sizes is an axis, as in a suite file.
   std::vector<std::string> dims = {};
   std::vector<std::string> parameters = {};  // As in a model's table.
+  bool random_weights = true;                // Likewise. Only a model file may have false.
 };
+
+// Whether the name ends in .mlir, .mlirbc, .onnx or .pt2.
+bool IsModelFile(const std::filesystem::path& path);
 
 // Whether this is a suite file with models, but no `benchmarks`, `compile` or `include`. The
 // options then place each model, as they would a file.
 bool IsListOfModels(const std::filesystem::path& path);
 
-// Whether the name ends in .mlir, .mlirbc, .onnx, .pt2, .csv or .tsv, or is a file of kernels, a
+// Whether it is a model file, has a name that ends in .csv or .tsv, or is a file of kernels, a
 // log of shapes or a list of models, or a folder that FindSuite takes as one of them.
 bool IsModelOrShapeFile(const std::filesystem::path& path);
 

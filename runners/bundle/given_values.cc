@@ -196,7 +196,22 @@ class SideReader {
   std::map<int, std::string> values_;
 };
 
+absl::Status ConstantIsRandom(const std::string& name) {
+  return BadInput(
+      "outputs are expected, but '", name,
+      "' is a constant of the model that was made random, as it repeats one value; "
+      "to keep it, compile with random_weights = false in the model's table of a suite");
+}
+
 }  // namespace
+
+size_t CountRandomizedConstants(const Case& subject) {
+  size_t count = 0;
+  if (!subject.generation->program) return count;
+  for (const std::string& note : subject.generation->program->notes)
+    RE2::PartialMatch(note, R"(weights that repeat one value \((\d+)\))", &count);
+  return count;
+}
 
 absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettings& settings) {
   const auto paths = [&](const std::vector<std::string>& of_settings,
@@ -211,6 +226,12 @@ absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettin
   const std::vector<Buffer>& buffers = subject.generation->program->executable.buffers;
   const Side inputs(buffers, BufferRole::kInput);
   const Side outputs(buffers, BufferRole::kOutput);
+  const size_t own =
+      inputs.names.size() - std::min(inputs.names.size(), CountRandomizedConstants(subject));
+  if (!output_files.empty() && input_files.size() == own && own < inputs.names.size() &&
+      std::ranges::none_of(input_files, IsNpz)) {
+    return ConstantIsRandom(inputs.names[own]);
+  }
   GivenValues given;
   GM_ASSIGN_OR_RETURN(given.inputs, SideReader(buffers, inputs, outputs).Read(input_files));
   GM_ASSIGN_OR_RETURN(given.expected, SideReader(buffers, outputs, inputs).Read(output_files));
@@ -219,9 +240,11 @@ absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettin
         !buffers[index].file.empty()) {
       continue;
     }
+    if (own < inputs.indices.size() && index >= inputs.indices[own])
+      return ConstantIsRandom(buffers[index].name);
     return BadInput(
         "outputs are expected, but the input '", buffers[index].name,
-        "' is not given and would be random; --save-outputs writes a file of all inputs");
+        "' is not given and would be random; give the values that the outputs were computed from");
   }
   return given;
 }

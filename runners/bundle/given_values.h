@@ -15,6 +15,9 @@ struct GivenValues {
   std::map<int, std::string> expected;
 };
 
+// How many of the case's inputs, which are its last, stand in for constants that repeat one value.
+size_t CountRandomizedConstants(const Case& subject);
+
 // Reads the files that the settings name, or else those of the case's own inputs. Empty if there
 // are none. An error names the file and the array.
 absl::StatusOr<GivenValues> ReadGivenValues(const Case& subject, const RunSettings& settings);

@@ -229,3 +229,28 @@ def test_files_that_do_not_fit_are_refused_with_the_cause(layer):
     path = model("(int8[2] x) => (int8[2] y)", "y = Neg(x)")
     np.save("x.npy", [1, 300])
     assert "it holds 300, and 'x' is i8[2]" in refusal(path, "--inputs", "x.npy")
+
+
+def test_expected_outputs_keep_the_constants_that_would_be_random():
+    path = model(
+        "(float[3,2] x) => (float[3,2] y)",
+        "w = Constant<value = float[2,2] {0.5, 0.5, 0.5, 0.5}>()\ny = MatMul(x, w)",
+    )
+    x = RANDOM.random((3, 2), "float32")
+    y = x @ np.full((2, 2), 0.5, "float32")
+    np.savez("a.npz", x=x, y=y)
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    gridmark("compile", path, "--target", "cpu", "-o", "bundle")
+    for inputs, outputs in [("a.npz", "a.npz"), ("x.npy", "y.npy")]:
+        flags = "--inputs", inputs, "--expect", outputs
+        record = check_on_cpu(path, *flags)
+        assert record["verified"] and record["check"]["expected"]
+        error = refusal("bundle", *flags)
+        assert "'arg1' is a constant" in error and "random_weights = false" in error
+
+    first = check_on_cpu(path, "--save-outputs", "saved")
+    given, expected = sorted(Path("saved").iterdir())
+    again = check_on_cpu(path, "--inputs", given, "--expect", expected)
+    assert again["check"]["expected"] and again["notes"] == first["notes"]
+    assert first["id"] == again["id"] == record["id"]
