@@ -75,6 +75,15 @@ std::vector<const Operation*> BestFits(const std::vector<std::string>& titles) {
   return best;
 }
 
+// Spaces do not separate the columns of "Filter Height, Filter Width, Channels".
+bool SplitsTitles(const CsvHeader& row) {
+  static const RE2 separated("^[,;|].|.[,;|]$");
+  const auto is_separated = [](const std::string& word) {
+    return RE2::PartialMatch(word, separated);
+  };
+  return row.separator == ' ' && std::ranges::count_if(row.titles, is_separated) >= 2;
+}
+
 // Without landmarks, no header tells of an operation.
 bool NeedsDeclaring(const Operation* operation) {
   return operation != nullptr && operation->landmarks.empty();
@@ -83,8 +92,10 @@ bool NeedsDeclaring(const Operation* operation) {
 std::optional<CsvHeader> FindHeaderOf(const Operation& operation, absl::string_view text) {
   const auto is_field = [&](const std::string& title) { return ColumnOf(operation, title) >= 0; };
   return FindCsvHeader(text, [&](const CsvHeader& row) {
-    return row.titles.size() <= kMaxColumns && std::ranges::count_if(row.titles, is_field) >= 2 ? 1
-                                                                                                : 0;
+    return row.titles.size() <= kMaxColumns && !SplitsTitles(row) &&
+                   std::ranges::count_if(row.titles, is_field) >= 2
+               ? 1
+               : 0;
   });
 }
 
@@ -135,8 +146,9 @@ absl::Status CheckColumns(ShapeHeader& header, const Node& where,
 }  // namespace
 
 std::optional<CsvHeader> FindShapeHeader(absl::string_view text) {
-  return FindCsvHeader(text,
-                       [](const CsvHeader& row) { return BestFits(row.titles).empty() ? 0 : 1; });
+  return FindCsvHeader(text, [](const CsvHeader& row) {
+    return BestFits(row.titles).empty() || SplitsTitles(row) ? 0 : 1;
+  });
 }
 
 absl::Status UnknownTypeColumn(const ShapeHeader& header, const Node& where,

@@ -78,7 +78,7 @@ class LogLineReader {
   bool has_found_any() const { return has_found_any_; }
 
  private:
-  enum class Source { kHipblaslt, kRocblas, kMiopen, kCublaslt };
+  enum class Source { kHipblaslt, kRocblas, kMiopen, kCublaslt, kHipblasltTrace };
   struct Marker {
     absl::string_view text;
     Source source;
@@ -129,6 +129,13 @@ class LogLineReader {
   // False if the text only mentions the marker.
   static bool ReadAfterMarker(Source source, absl::string_view before, absl::string_view after,
                               LoggedCall& call) {
+    if (source == Source::kHipblasltTrace) {
+      // A log may have the same call's command too, which would then count twice.
+      call.LeaveOut(
+          "hipBLASLt's [Trace] of a product; only the commands that HIPBLASLT_LOG_MASK=32 logs are "
+          "read");
+      return true;
+    }
     if (source == Source::kCublaslt) {
       // The calls of cuBLAS have names such as cublasLtHSHMatmul.
       const absl::string_view function = after.substr(0, after.find(']'));
@@ -158,10 +165,11 @@ class LogLineReader {
   }
 
   ShapeTally& tally_;
-  Marker markers_[4] = {{"hipblaslt-bench", Source::kHipblaslt},
+  Marker markers_[5] = {{"hipblaslt-bench", Source::kHipblaslt},
                         {"rocblas-bench", Source::kRocblas},
                         {"MIOpenDriver", Source::kMiopen},
-                        {"[Trace][cublasLt", Source::kCublaslt}};
+                        {"[Trace][cublasLt", Source::kCublaslt},
+                        {"[Trace][rocblaslt_matmul]", Source::kHipblasltTrace}};
   std::optional<CutlassTable> table_;
   std::string continued_;
   int64_t line_ = 0;

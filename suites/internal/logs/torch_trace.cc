@@ -193,6 +193,9 @@ LoggedCall CallOfTorchEvent(const TorchEvent& event, bool is_in_linear) {
   } else {
     event.op->read({*event.inputs, is_in_linear}, call);
   }
+  // A profiler also records calls that raise an error, and sometimes another call's arguments.
+  if (!call.error.empty())
+    return {.left_out = absl::StrCat("aten::", event.op->name, ", as ", call.error)};
   return call;
 }
 
