@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/compile_flags.h"
 #include "cli/suite_flags.h"
+#include "definitions/serving.h"
 #include "experiments/generate/gather_cases.h"
 #include "suites/file_suite.h"
 #include "support/json.h"
@@ -25,9 +26,21 @@ struct GenerateFlags {
   OutputFormat format = OutputFormat::kTable;
 };
 
+void WarnOfKeptTypes(const CaseOrigin& origin, const std::string& precision) {
+  const auto has_other_type = [&](const auto& generation) {
+    const Json operation = OperationJson(*generation->model);
+    return !operation.is_null() && operation.front().value("dtype", "") != precision;
+  };
+  if (precision.empty() || std::ranges::none_of(origin.matrix.generations, has_other_type)) return;
+  PrintWarnings({origin.file +
+                 ": its operations keep their own types, as --precision converts only models; "
+                 "to change them, edit their 'dtype' in the suite"});
+}
+
 absl::StatusOr<std::vector<CaseOrigin>> LoadOrigins(const GenerateFlags& flags) {
   std::vector<CaseOrigin> origins;
   std::set<std::filesystem::path> seen;
+  const bool has_model = std::ranges::any_of(flags.files, IsModelFile);
   for (const std::string& file : flags.files) {
     GM_ASSIGN_OR_RETURN(const std::filesystem::path path, FindSuite(file));
     std::error_code ignored;
@@ -36,9 +49,14 @@ absl::StatusOr<std::vector<CaseOrigin>> LoadOrigins(const GenerateFlags& flags) 
     if (!seen.insert(std::filesystem::absolute(path).lexically_normal()).second) continue;
     SuiteFlags suite = flags.suite;
     suite.suite = file;
+    if (has_model && !IsModelFile(file)) {
+      suite.entry.clear();
+      suite.dims.clear();
+    }
     suite.default_devices = {"cpu"};  // The cases are the same for every device.
     GM_ASSIGN_OR_RETURN(Matrix matrix, LoadMatrix(suite));
     origins.push_back({file, std::move(matrix)});
+    WarnOfKeptTypes(origins.back(), flags.precision);
   }
   return origins;
 }

@@ -316,3 +316,21 @@ def test_nothing_is_lost_to_bad_input():
     error = gridmark("generate", "net.onnx", "broken.mlir", "-o", "suite.toml", code=2).stderr
     assert "broken.mlir:2:" in error and Path("suite.toml").read_text() == before
     assert "both an input" in gridmark("generate", "suite.toml", "-o", "suite.toml", code=2).stderr
+
+
+def test_the_flags_of_a_model_pass_over_the_lists_beside_it():
+    model = build("y = MatMul(x, w)", {"x": "float[N, 16]"}, {"w": floats(16, 24)})
+    write("list.csv", "m,n,k,dtype\n8,8,8,f32\n")
+    assert weights(generate("list.csv", model, "--dims", "N=3")).keys() == {
+        "matmul_8x8x8_f32",
+        "matmul_3x24x16_f32",
+    }
+    error = gridmark("generate", "list.csv", "--dims", "N=3", "-o", "x.toml", code=2).stderr
+    assert "--dims does not apply" in error
+
+
+@pytest.mark.parametrize("dtype,warns", [("f32", True), ("bf16", False)])
+def test_a_precision_that_a_list_does_not_take_draws_a_warning(dtype, warns):
+    write("list.csv", f"m,n,k,dtype\n8,8,8,{dtype}\n")
+    said = gridmark("generate", "list.csv", "--precision", "bf16", "-o", "x.toml").stderr
+    assert ("list.csv: its operations keep their own types" in said) == warns
