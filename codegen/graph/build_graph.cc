@@ -1,3 +1,4 @@
+#include "codegen/graph/control_flow.h"
 #include "codegen/graph/graph.h"
 #include "codegen/graph/parallel_loops.h"
 #include "codegen/graph/verify_graph.h"
@@ -31,6 +32,17 @@ absl::Status Unsupported(Operation* op) {
   return ErrorAt(op, absl::StrCat("'", op->getName().getStringRef().str(),
                                   "' is not supported: the built-in compiler takes linalg ops and "
                                   "loops on tensors or memrefs with static shapes"));
+}
+
+// Each use of a buffer must know which one it is.
+absl::Status CheckControlFlow(func::FuncOp entry) {
+  absl::Status status;
+  entry.walk([&](Operation* op) {
+    if (isa<scf::IfOp, scf::IndexSwitchOp, scf::WhileOp, arith::SelectOp>(op) &&
+        llvm::any_of(op->getResultTypes(), llvm::IsaPred<mlir::BaseMemRefType>))
+      status.Update(UnsupportedControlFlow(op));
+  });
+  return status;
 }
 
 absl::StatusOr<View> LayoutOf(Operation* where, Type type) {
@@ -85,6 +97,7 @@ std::string NameOr(mlir::StringAttr name, std::string fallback) {
 class GraphBuilder {
  public:
   absl::StatusOr<Graph> Build(func::FuncOp entry) && {
+    GM_RETURN_IF_ERROR(CheckControlFlow(entry));
     for (mlir::BlockArgument argument : entry.getArguments()) {
       GM_RETURN_IF_ERROR(AddArgument(entry, argument));
     }

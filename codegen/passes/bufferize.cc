@@ -1,3 +1,5 @@
+#include "absl/strings/match.h"
+#include "codegen/graph/control_flow.h"
 #include "codegen/internal/context.h"
 #include "codegen/internal/model_module.h"
 #include "codegen/passes/passes.h"
@@ -153,6 +155,20 @@ void AllocateResults(func::FuncOp entry) {
   entry.setType(b.getFunctionType(entry.getArgumentTypes(), terminator->getOperandTypes()));
 }
 
+// MLIR refuses a while loop that does not update its tensors in place, in terms of its own.
+absl::Status RunOneShotBufferize(ModuleOp module) {
+  absl::Status of_loop;
+  module.walk([&](scf::WhileOp loop) {
+    if (llvm::any_of(loop.getOperandTypes(), llvm::IsaPred<mlir::TensorType>))
+      of_loop.Update(UnsupportedControlFlow(loop));
+  });
+  const absl::Status status = RunPasses(module,
+                                        "one-shot-bufferize{bufferize-function-boundaries "
+                                        "function-boundary-type-conversion=identity-layout-map},"
+                                        "cse,canonicalize");
+  return !of_loop.ok() && absl::StrContains(status.message(), "iter bbArg") ? of_loop : status;
+}
+
 }  // namespace
 
 absl::Status Bufferize(ModuleOp module) {
@@ -168,10 +184,7 @@ absl::Status Bufferize(ModuleOp module) {
     ReplaceSplatByFills(constant);
   entry.walk(CarryInPlace);
   entry.walk([](mlir::bufferization::ToTensorOp op) { op.setRestrict(true); });
-  GM_RETURN_IF_ERROR(RunPasses(module,
-                               "one-shot-bufferize{bufferize-function-boundaries "
-                               "function-boundary-type-conversion=identity-layout-map},"
-                               "cse,canonicalize"));
+  GM_RETURN_IF_ERROR(RunOneShotBufferize(module));
   entry = EntryOf(module);
   entry.walk(ReplaceWriteByLinalg);
   AllocateResults(entry);

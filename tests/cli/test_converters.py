@@ -222,3 +222,34 @@ def test_a_real_pt2_file_runs(device):
     record = check_on_cpu("net.pt2")
     assert record["verified"]
     assert any("Seeded" in note for note in record["notes"]) == (device == "meta")
+
+
+CONTROL_FLOW = {
+    "cond": """%r = "stablehlo.case"(%i) ({
+      %a = stablehlo.cosine %x : tensor<8xf32>
+      stablehlo.return %a : tensor<8xf32>
+    }, {
+      %a = stablehlo.sine %x : tensor<8xf32>
+      stablehlo.return %a : tensor<8xf32>
+    }) : (tensor<i32>) -> tensor<8xf32>""",
+    "while": """%r = stablehlo.while(%v = %x) : tensor<8xf32> cond {
+      %low = stablehlo.constant dense<0.1> : tensor<f32>
+      %top = stablehlo.reduce(%v init: %low) applies stablehlo.maximum across dimensions = [0]
+          : (tensor<8xf32>, tensor<f32>) -> tensor<f32>
+      %more = stablehlo.compare GT, %top, %low : (tensor<f32>, tensor<f32>) -> tensor<i1>
+      stablehlo.return %more : tensor<i1>
+    } do {
+      %half = stablehlo.constant dense<0.5> : tensor<8xf32>
+      %next = stablehlo.multiply %v, %half : tensor<8xf32>
+      stablehlo.return %next : tensor<8xf32>
+    }""",
+}
+
+
+@pytest.mark.parametrize("kind", CONTROL_FLOW)
+def test_control_flow_on_tensors_leads_to_iree(kind):
+    head = "func.func @main(%i: tensor<i32>, %x: tensor<8xf32>) -> tensor<8xf32>"
+    file = write("net.mlir", f"{head} {{\n{CONTROL_FLOW[kind]}\nreturn %r : tensor<8xf32>\n}}")
+    error = check_on_cpu(file, code=1)["error"]
+    assert "control flow on tensors" in error and "--compiler iree" in error
+    assert check_on_cpu(file, "--compiler", "iree")["status"] == "ok"
