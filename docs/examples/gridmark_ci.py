@@ -15,9 +15,11 @@ from __future__ import annotations
 
 import base64
 import gzip
+import inspect
 import itertools
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -25,7 +27,7 @@ import sys
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 WORK = Path("gridmark-ci")  # Goes from `build` to the other jobs.
 RECORDS = Path("gridmark-records")  # Comes back from the GPU hosts, with a folder for each job.
@@ -35,19 +37,28 @@ REF = "refs/gridmark/history"  # No branch, so that clones do not fetch it.
 PART_BYTES = 32 << 20  # GitHub refuses files of over 100 MiB.
 BODY_CHARACTERS = 65_000  # And comments of over 65,536 characters.
 
-# A GPU host needs only a shell. Failing cases are records, which `report` judges.
+# A GPU host needs only a shell. The exit codes that pass are those of cases, which `report` judges.
 MEASURE = """# Usage: sh measure.sh DEVICE SHARD
 PATH="$PATH:$PWD/{work}"
 device=$1 shard=$2 out="{records}/$1-${{2%/*}}"
 rm -rf {records}
 mkdir -p "$out"
-run() {{ gridmark-run {work}/new --device "$device" --shard "$shard" --commit {commit} "$@"; }}
+for idle in {idle}; do
+  if [ "$device" = "$idle" ]; then echo "The preset has no case for $device."; exit 0; fi
+done
+code=0
+run() {{
+  gridmark-run {work}/new --device "$device" --shard "$shard" --commit {commit} "$@"
+  ended=$?
+  case $ended in 0 | 1 | 110 | 112 | 113 | 114) ;; *) code=$ended ;; esac
+}}
 if {all}; then run -o "$out/all.jsonl"; fi
 if {pair}; then
   run --against {work}/base --judge --counters "$out/counters.jsonl" \\
     -o "$out/new.jsonl" --against-output "$out/base.jsonl"
 fi
-[ $? != 127 ] && ! grep -rq '"no_device"' "$out"
+if grep -rq '"no_device"' "$out"; then exit 1; fi
+exit "$code"
 """
 
 
@@ -65,7 +76,8 @@ GITLAB = "GITLAB_CI" in os.environ
 def run(*words: object, allow: tuple[int, ...] = (), **options: Any) -> str:
     """Returns what a command prints. An exit code other than 0 and those allowed is an error."""
     done = subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, text=True, **options)
-    if done.returncode not in allow:
+    if done.returncode not in (0, *allow):
+        print(done.stdout, end="", flush=True)
         done.check_returncode()
     return str(done.stdout).strip()
 
@@ -126,7 +138,8 @@ def build() -> None:
         run("git", "checkout", "-q", branch or head)
     print(run("gridmark", "check", SUITE))
 
-    names = {case["id"]: case["name"] for case in gridmark_json("list", *SELECTION)["runs"]}
+    cases = gridmark_json("list", *SELECTION)["runs"]
+    names = {case["id"]: case["name"] for case in cases}
     sides, changed, diff = [WORK / "base", WORK / "new"], [], ""
     if base:
         listing = gridmark_json("list", *SELECTION, "--changed", *sides)
@@ -143,6 +156,9 @@ def build() -> None:
     plan = {"head": head, "base": base, "changed": changed, "names": names, "diff": diff}
     (WORK / "plan.json").write_text(json.dumps(plan))
     switches = {"all": json.dumps(ON_MAIN), "pair": json.dumps(bool(changed))}
+    # GitLab starts a job for each of the suite's devices, whether or not the preset uses it.
+    devices = {case["device"] for case in gridmark_json("list", SUITE)["runs"]}
+    switches["idle"] = shlex.join(sorted(devices - {case["device"] for case in cases}))
     script = MEASURE.format(work=WORK, records=RECORDS, commit=head, **switches)
     (WORK / "measure.sh").write_text(script)
     if runner := shutil.which("gridmark-run"):  # For GPU hosts that have none.
@@ -250,6 +266,8 @@ def store(commit: str, records: list[Any], regression: str) -> None:
 
 
 def api(path: str, method: str = "GET", **fields: object) -> Any:
+    if not (setting("API").startswith(("https://", "http://")) and setting("PROJECT")):
+        raise OSError("Comments and issues need GM_API, which is a web address, and GM_PROJECT.")
     headers = {"Authorization": f"Bearer {setting('TOKEN')}", "Content-Type": "application/json"}
     data = json.dumps(fields).encode() if fields else None
     request = urllib.request.Request(f"{setting('API')}/{path}", data, headers, method=method)
@@ -263,9 +281,9 @@ def find_own(path: str, marker: str, query: str = "") -> Any:
     for page in itertools.count(1):
         items = api(f"{path}?per_page=100&page={page}{query}")
         for item in items:
-            author = item["author"]["username"] if GITLAB else item["user"]["login"]
+            user = item.get("author" if GITLAB else "user") or {}  # A deleted account is null.
             text = item.get("body") or item.get("description") or ""
-            if author == me and text.startswith(marker):
+            if user.get("username" if GITLAB else "login") == me and text.startswith(marker):
                 return item
         if len(items) < 100:
             return None
@@ -307,18 +325,21 @@ def open_issue(commit: str, text: str) -> str:
 
 # Reporting
 
+Outcome = Literal["passed", "regressed", "no base", "not compared"]
+NOTHING_COMPARED = "## Gridmark: nothing was compared"
 
-def judge(plan: Any) -> tuple[str, bool]:
-    """The verdicts as Markdown, and whether a case regressed or failed."""
+
+def judge(plan: Any) -> tuple[str, Outcome]:
+    """The verdicts as Markdown, and what they come to. A case that fails has regressed too."""
     if not plan["base"]:
-        return "## Gridmark: nothing was compared\n\nThe base is missing or does not build.", False
+        return f"{NOTHING_COMPARED}\n\nThe base is missing or does not build.", "no base"
     if not plan["changed"]:
-        return "## Gridmark: no case's code changed", False
+        return "## Gridmark: no case's code changed", "passed"
     base, new = read_records("*/base.jsonl"), read_records("*/new.jsonl")
     if not base:  # Every case that ran is new, which `compare` refuses.
         failed = [record["name"] for record in new if record["status"] not in ("ok", "skipped")]
-        title = f"## Gridmark: nothing was compared, and {len(failed)} failed\n"
-        return title + code_block(failed), bool(failed)
+        title = f"{NOTHING_COMPARED}, and {len(failed)} failed\n"
+        return title + code_block(failed), "regressed" if failed else "passed"
     files = [write_records("base.jsonl", base), write_records("new.jsonl", new)]
     why = ["why", WORK / "base", WORK / "new", "--no-measure", "--records", *files]
     if counters := read_records("*/counters.jsonl"):
@@ -328,9 +349,15 @@ def judge(plan: Any) -> tuple[str, bool]:
     if causes := run("gridmark", *why, "--format", "json", allow=(2,)):
         (WORK / "why.json").write_text(causes)
         compare += ["--causes", WORK / "why.json"]
-    counts = gridmark_json(*compare, allow=(1,))["counts"]
+    result = gridmark_json(*compare, allow=(1,))
     text = run("gridmark", *compare, "--format", "markdown", allow=(1,))
-    return text, counts["regressed"] + counts["failed"] > 0
+    if not result["problems"]:
+        return text, "passed" if result["passed"] else "regressed"
+    # Unchanged cases count as compared, though their shards may have had no job.
+    has_unchanged = len(plan["changed"]) < len(plan["names"])
+    if has_unchanged and result["problems"] == ["no case could be compared"]:
+        return re.sub(r"\n> \*\*Failed:.*\n", "", text, count=1), "passed"
+    return re.sub("## Gridmark: .*", NOTHING_COMPARED, text, count=1), "not compared"
 
 
 def code_block(lines: list[str]) -> str:
@@ -343,17 +370,19 @@ def measured(name: str) -> list[Any]:
 
 
 def report() -> None:
+    if not (WORK / "plan.json").exists():
+        sys.exit(f"There is no {WORK}/plan.json. Run `gridmark_ci.py build`, or fetch its folder.")
     plan = json.loads((WORK / "plan.json").read_text())
     records = measured("all")
     missing = set(plan["changed"]) - {record["id"] for record in measured("new")}
     if ON_MAIN:
         missing |= plan["names"].keys() - {record["id"] for record in records}
-    text, regressed = "", False
+    text, outcome = "", "not compared"
     try:
-        text, regressed = judge(plan)
+        text, outcome = judge(plan)
     finally:  # Main's records are stored whatever became of the verdicts.
         if ON_MAIN:
-            update(lambda: store(plan["head"], records, text if regressed else ""))
+            update(lambda: store(plan["head"], records, text if outcome == "regressed" else ""))
     if missing:
         names = sorted(plan["names"][case] for case in missing)
         text = f"**Cases that were not measured: {len(missing)}.**\n{code_block(names)}{text}"
@@ -368,8 +397,8 @@ def report() -> None:
             comment(number, text)
         except OSError as error:  # A fork's token may not write.
             print(f"Could not comment: {error}", file=sys.stderr)
-    # On main, a regression becomes an issue instead.
-    if missing or (not ON_MAIN and (regressed or not plan["base"])):
+    # On main, a regression becomes an issue instead, and the first commit has no base.
+    if missing or outcome == "not compared" or (outcome != "passed" and not ON_MAIN):
         sys.exit(1)
 
 
@@ -413,6 +442,12 @@ if __name__ == "__main__":
     if step is None:
         sys.exit(__doc__)
     try:
+        inspect.signature(step).bind(*sys.argv[2:])
+    except TypeError as mistake:
+        sys.exit(f"{step.__name__}: {mistake}\n\n{__doc__}")
+    try:
         step(*sys.argv[2:])
+    except OSError as failure:
+        sys.exit(f"{step.__name__}: {failure}")
     except subprocess.CalledProcessError as failure:
         sys.exit(f"`{shlex.join(failure.cmd)[:200]}` ended with code {failure.returncode}.")

@@ -431,6 +431,7 @@ def test_a_request_gets_one_comment_with_verdicts_and_causes(project):
     project.post(project.comments, "someone", body=f"{marker} A quotation.")
     for _ in range(100):
         project.post(project.comments, BOT, body="Another workflow's comment.")
+    project.comments[1] |= {"user": None, "author": None}
     others = json.dumps(project.comments)
 
     slow = project.slow_down(AWKWARD, branch=AWKWARD)
@@ -530,6 +531,8 @@ def test_an_alert_of_the_history_gets_its_issue_once_the_token_may_write(project
     variables = os.environ | {
         "GM_API": f"{project.url}/api", "GM_PROJECT": "repos/team/toy", "GM_TOKEN": "secret"
     }  # fmt: skip
+    assert project.script("announce", code=1).stderr.startswith("announce: Comments and issues")
+    assert "+50.0%" in project.script("history", "changes", "--check", code=1).stdout
     project.read_only = True
     assert "403" in project.script("announce", env=variables, code=1).stderr
     variables["GM_URL"] = f"{project.url}/team/toy"
@@ -570,6 +573,44 @@ def test_a_case_that_no_longer_compiles_fails(project):
     head = project.commit("Break it", '"-O0"', '"-O0"\nassert n < 128', branch="broken")
     assert project.request(head).failed == ["report"]
     assert "1 failed" in project.comments[0]["body"]
+
+
+def test_a_request_fails_if_no_case_compiles_on_either_side(project):
+    project.commit("Break it", '"-O0"', '"-O0"\nassert False')
+    assert project.request(project.commit("Nothing", branch="other")).failed == ["report"]
+    assert "nothing was compared\n\n> **Failed:**" in project.comments[0]["body"]
+
+
+@pytest.mark.parametrize("shards", [1, 8])
+def test_one_case_that_compiles_on_neither_side_fails_no_request(project, shards):
+    project.commit("Break it", '"-O0"', '"-O0"\nassert n < 128')
+    head = project.commit("Nothing", branch="other")
+    assert project.request(head, inputs={"shards": shards}).failed == []
+    body = project.comments[0]["body"]
+    assert "Failing on both sides: 1" in body and "Failed" not in body
+
+
+def test_a_job_fails_if_the_runner_refuses_it_but_not_if_it_has_no_case(project):
+    table = 'models = ["gemm"]\ncompile = ["default"]\ndevices = ["lab"]\npresets = ["weekly"]'
+    lab = f'[devices.lab]\nextends = "cpu"\n[[benchmarks]]\n{table}\n[[benchmarks]]'
+    project.commit("Add a device", "[[benchmarks]]", lab, "suite.toml")
+    project.script("build", env=os.environ | {"GM_BUILD": BUILD_COMMAND, "GM_ON_MAIN": "true"})
+    for job, code in {"cpu 1/1": 2, "h100 0/1": 2, "lab 0/1": 0, "cpu 0/99999": 0}.items():
+        call("sh", "gridmark-ci/measure.sh", *job.split(), cwd="dev", code=code)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("report", "Run `gridmark_ci.py build`"),
+        ("dashboard", "dashboard DIR"),
+        ("history", "history VERB"),
+        ("build now", "too many"),
+    ],
+)
+def test_a_mistaken_call_is_explained(words, message):
+    error = call("python3", EXAMPLES / "gridmark_ci.py", *words.split(), code=1).stderr
+    assert message in error and "Traceback" not in error
 
 
 def test_a_base_that_does_not_build_is_no_pass(project):
