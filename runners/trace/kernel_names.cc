@@ -44,8 +44,12 @@ std::string FamilyName(const std::string& symbol, bool has_xla) {
       "^(triton|fused|wrapped)_|fusion|_kernel_\\d+$");  // Inductor, XLA, TVM.
   static const RE2 kSerialNumber("([_.]\\d+)+$");
   static const RE2 kIreeNumber("_dispatch_\\d+");
+  // The source file's device and inode, the function, and the region's line and place in it.
+  static const RE2 kOpenMp(
+      "^(__omp_offloading_)[[:xdigit:]]+_[[:xdigit:]]+_(.+)_l\\d+(?:_\\d+)?(?:_debug__)?$");
   std::string name = symbol;
   RE2::Replace(&name, kAmdSuffix, "");
+  RE2::Replace(&name, kOpenMp, "\\1\\2");
   name = Demangled(name);
   if (name.find('(') != std::string::npos) {
     name = WithoutDecoration(name);

@@ -8,7 +8,8 @@ namespace gridmark::trace {
 
 // A C++ name without its namespaces and parameters, and cut short. A name that a graph compiler
 // made up loses its serial number, which moves whenever a neighbour is fused or split. XLA numbers
-// names of any form, so with `has_xla` all plain names lose theirs.
+// names of any form, so with `has_xla` all plain names lose theirs. An OpenMP region loses the
+// numbers of its file and line.
 std::string FamilyName(const std::string& symbol, bool has_xla = false);
 
 // The file name of the script or module that an interpreter or launcher is given, or else that of

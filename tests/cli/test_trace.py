@@ -383,6 +383,17 @@ def test_a_kernel_called_sum_is_no_row_of_totals():
     assert times(stored())["sum"] == 2
 
 
+@pytest.mark.parametrize(
+    "symbol", ["32_2f3c3_solve_l2_l23", "fd01_57b93_solve_l2_l40_1.kd", "0_a_solve_l2_l9_debug__"]
+)
+def test_an_openmp_kernel_is_named_without_its_files_inode_and_its_line(symbol):
+    write(
+        "k.csv", f"Kernel_Name,Start_Timestamp,End_Timestamp\n__omp_offloading_{symbol},1000,3000"
+    )
+    gridmark("trace", "--rocprof", "k.csv", "-o", "t.jsonl")
+    assert times(stored()) == {"__omp_offloading_solve_l2": 2, "whole": 2}
+
+
 @pytest.mark.parametrize("cell", ["soon", "13 001", "1.3E+04"])
 def test_a_bad_row_of_rocprof_is_named(cell):
     write("k.csv", "\n".join([TITLES, *rocprof_rows()]).replace("13001", cell))
