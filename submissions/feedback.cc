@@ -27,7 +27,9 @@ std::string Printable(std::string text) {
   return text;
 }
 
-void AddCases(const std::string& name, const Json& report, Table& table) {
+// Returns whether there was any.
+bool AddCases(const std::string& name, const Json& report, Table& table) {
+  bool any = false;
   for (const char* kind : {"test", "benchmark"}) {
     for (int i = 0;; ++i) {
       const auto field = [&](const char* key) {
@@ -39,8 +41,19 @@ void AddCases(const std::string& name, const Json& report, Table& table) {
       table.AddRow({name, field("spec"),
                     field("status").empty() && is_timed ? "pass" : field("status"),
                     is_timed ? FormatNanoseconds(mean) : "", field("error") + field("message")});
+      any = true;
     }
   }
+  return any;
+}
+
+std::string HowItEnded(const Json& process) {
+  if (process["exit_code"] != ExitCode::kTimeout)
+    return "failed with exit code " + DumpJson(process["exit_code"]);
+  if (!process.contains("duration")) return "timed out";
+  return absl::StrCat("timed out after ", Significant(process["duration"].get<double>(), 2),
+                      " s. The submission hangs or is too slow, or it crashed in a process that "
+                      "the harness waits for");
 }
 
 }  // namespace
@@ -57,13 +70,14 @@ ExitCode ExitCodeOfResult(const Json& result) {
 std::string DescribeResult(const Json& result) {
   Table table({{"run"}, {"case"}, {"status"}, {"mean", Table::Align::kRight}, {""}});
   std::string text;
+  bool has_cases = false;
   for (const auto& [name, entry] : result["runs"].items()) {
     const bool has_run = !entry["run"].is_null();
-    if (has_run) AddCases(name, entry["run"]["result"], table);
+    if (has_run) has_cases |= AddCases(name, entry["run"]["result"], table);
     if (ExitCodeOfRun(name, entry) == ExitCode::kOk) continue;
     const Json& process = entry[has_run ? "run" : "compilation"];
-    absl::StrAppend(&text, has_run ? "The run '" + name + "'" : "Compiling",
-                    " failed with exit code ", DumpJson(process["exit_code"]), ".\n",
+    absl::StrAppend(&text, has_run ? "The run '" + name + "'" : "Compiling", " ",
+                    HowItEnded(process), ".\n",
                     Printable(process.value("stdout", "") + process.value("stderr", "")), "\n");
   }
   if (result.contains("private")) {
@@ -75,7 +89,7 @@ std::string DescribeResult(const Json& result) {
                         : " scores " + FormatNanoseconds(1e9 * result["score"].get<double>()),
                     ".\n");
   }
-  return result["runs"].empty() ? text : table.ToString() + text;
+  return has_cases ? table.ToString() + text : text;
 }
 
 }  // namespace gridmark

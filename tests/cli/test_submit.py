@@ -118,6 +118,8 @@ def test_a_hang_is_a_timeout_without_a_report():
         "test"
     ]["run"]
     assert (run["exit_code"], run["duration"], run["result"]) == (114, 1, {})
+    text = gridmark("submit", "probe", "file.py", "--gpu", "cpu", code=114).stdout
+    assert text.startswith("The run 'test' timed out after 1.0 s.")
 
 
 def test_a_large_report_does_not_block_and_long_output_is_cut():
