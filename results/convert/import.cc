@@ -5,6 +5,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -112,6 +113,21 @@ absl::StatusOr<std::vector<Record>> ParseForeign(absl::string_view raw,
   return ReadAs("Google Benchmark", [&] { return FromGoogleBenchmark(*json); });
 }
 
+// Tools also write their results as tables, for which an error of JSON's syntax is no help.
+absl::Status RefuseTable(const std::filesystem::path& path, const std::string& text) {
+  static const RE2 google_titles(
+      R"((?m)^(?:name,iterations,real_time,|Benchmark +Time +CPU +Iterations))", RE2::Latin1);
+  if (RE2::PartialMatch(text, google_titles)) {
+    return BadInput(path.string(),
+                    ": this is a table of Google Benchmark, and its JSON is needed; write that "
+                    "with --benchmark_out=FILE --benchmark_out_format=json");
+  }
+  if (path.extension() != ".csv" || absl::StartsWith(FirstLine(text), "{")) return absl::OkStatus();
+  return BadInput(path.string(),
+                  ": this is CSV, and records or a benchmark tool's JSON are needed; `gridmark "
+                  "history changes` reads a series in CSV");
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Record>> ReadResults(const std::filesystem::path& path,
@@ -127,9 +143,11 @@ absl::StatusOr<std::vector<Record>> ReadResults(const std::filesystem::path& pat
     records = *std::move(foreign);
     for (const std::string& note : notes) warnings.push_back(path.string() + ": " + note);
   } else {
-    GM_ASSIGN_OR_RETURN(RecordFile file, ParseRecords(text, path.string()));
-    warnings.insert(warnings.end(), file.warnings.begin(), file.warnings.end());
-    records = std::move(file.records);
+    absl::StatusOr<RecordFile> file = ParseRecords(text, path.string());
+    if (!file.ok()) GM_RETURN_IF_ERROR(RefuseTable(path, text));
+    GM_RETURN_IF_ERROR(file.status());
+    warnings.insert(warnings.end(), file->warnings.begin(), file->warnings.end());
+    records = std::move(file->records);
   }
   if (records.empty()) warnings.push_back(path.string() + " holds no records");
   return records;

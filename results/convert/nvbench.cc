@@ -66,6 +66,10 @@ std::map<Json, RecordDevice> DevicesUsed(const Json& json) {
   for (const Json& device : json.at("devices")) products[device.at("id")] = device.at("name");
   std::map<Json, RecordDevice> used;
   for (const Json& benchmark : json.at("benchmarks")) {
+    if (benchmark.at("states").is_object()) {
+      throw std::invalid_argument(
+          "the file is older than version 1 of the format; write it again with a newer nvbench");
+    }
     for (const Json& state : benchmark.at("states")) {
       const Json index = state.value("device", Json());
       if (!index.is_null() && !products.contains(index)) {

@@ -314,6 +314,20 @@ def test_an_export_of_pytorchs_database_is_a_history():
     assert (second["commit"], second["timestamp"]) == ("b", "2026-03-01T10:01:00Z")
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "advice"),
+    [
+        ("g.csv", "name,iterations,real_time,cpu_time\nf,9,1,1\n", "--benchmark_out_format=json"),
+        ("g", "Running ./f\nname,iterations,real_time,cpu_time\n", "--benchmark_out_format=json"),
+        ("g.txt", "----\nBenchmark   Time   CPU   Iterations\n", "--benchmark_out_format=json"),
+        ("s.csv", "commit,value\na,1\n", "`gridmark history changes` reads"),
+        ("n.json", '{"devices": [], "benchmarks": [{"states": {"a": {}}}]}', "a newer nvbench"),
+    ],
+)
+def test_a_tools_other_format_is_refused_with_advice(file, text, advice):
+    assert advice in gridmark("compare", write(file, text), file, code=2).stderr
+
+
 def test_a_bad_pytorch_line_is_named():
     good = json.dumps(pytorch("time_ms", [1])) + "\n"
     for bad, cause in [(good.replace("[1]", '["1,5"]'), "not a number"), (good[9:], "parse error")]:
