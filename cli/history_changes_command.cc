@@ -120,6 +120,7 @@ absl::StatusOr<ExitCode> ChangesOfCsv(const ChangesFlags& flags, ChangeOptions o
   GM_ASSIGN_OR_RETURN(const CsvSeries read, ReadCsvSeriesWith(flags.database, flags.csv, warnings));
   options.rates = read.rates;
   HistoryChanges found = FindChanges(read.history, options);
+  found.times = read.times;
   found.warnings.insert(found.warnings.end(), warnings.begin(), warnings.end());
   const ExitCode code = CheckChanges(flags, found);
   PrintChanges(flags, read.history, /*in_nanoseconds=*/false, found);

@@ -152,6 +152,7 @@ absl::StatusOr<CsvSeries> ReadCsvSeriesWith(const std::filesystem::path& path,
         options.higher_is_better.value_or(!numbers.has_units() && IsRateRow(table, row))) {
       read.rates.insert(id);
     }
+    if (series.points.empty() && (scale || numbers.has_units())) read.times.insert(id);
     series.points.push_back({.commit = commit->second, .value = **value * scale.value_or(1)});
   }
   if (skipped_lines.size() == table.lines.size())

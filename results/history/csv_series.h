@@ -31,7 +31,8 @@ struct CsvSeriesOptions {
 
 struct CsvSeries {
   History history;
-  std::set<std::string> rates;  // The IDs of series in which higher is better.
+  std::set<std::string> rates;       // The IDs of series in which higher is better.
+  std::set<std::string> times = {};  // And of those whose unit was converted to nanoseconds.
 };
 
 absl::StatusOr<CsvSeries> ReadCsvSeriesWith(const std::filesystem::path& path,

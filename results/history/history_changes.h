@@ -103,6 +103,8 @@ struct HistoryChanges {
   std::vector<TwoModeSeries> two_modes = {};
   std::vector<FlakySeries> flaky = {};  // Only if failures were asked for.
   bool only_new = false;                // What has been announced before is left out.
+  // The IDs of series that are printed as times even without `in_nanoseconds`.
+  std::set<std::string> times = {};
 
   size_t size() const { return changes.size() + two_modes.size() + flaky.size(); }
 };

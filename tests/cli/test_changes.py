@@ -240,6 +240,18 @@ def test_any_column_tells_series_apart(title, has_commits):
     assert (change["name"], change["index"]) == (f"gemm {title}=16", 12)
 
 
+@pytest.mark.parametrize("form", ["table", "markdown"])
+def test_times_of_a_csv_are_printed_with_a_unit(form):
+    def printed(header, rows):
+        words = gridmark("history", "changes", csv_of(header, rows), "--format", form).stdout
+        return " ".join(words.replace("|", " ").split())
+
+    values = [20 * step(12, 1.5)(i) for i in range(24)]
+    assert "20.00 ms 30.00 ms" in printed("name,value", [("a", f"{v} ms") for v in values])
+    mixed = printed("name,value,unit", [(u, v, u) for v in values for u in ("us", "cycles")])
+    assert "20.00 us 30.00 us" in mixed and "20.00 30.00 +50" in mixed
+
+
 def test_by_names_the_columns():
     rows = [(f"c{i}", "xy"[i >= 20], 1000 * step(20, 2)(i) + i % 3) for i in range(40)]
     source = csv_of("commit,host,value", rows)

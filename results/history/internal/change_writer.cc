@@ -60,7 +60,8 @@ std::vector<ChangeRow> ChangeWriter::Rows() const {
 
 std::string ChangeWriter::Describe(const TwoModeSeries& modes) const {
   const ChangeMetric metric = ChangeMetric::kTime;
-  return absl::StrCat(Value(metric, modes.low), " and ", Value(metric, modes.high), " (",
+  return absl::StrCat(Value(*modes.series, metric, modes.low), " and ",
+                      Value(*modes.series, metric, modes.high), " (",
                       FormatChange(modes.high / modes.low), ", in ",
                       std::lround(100 * modes.high_share), "% of the runs)");
 }
@@ -118,10 +119,11 @@ std::string ChangeWriter::ChatLine() const {
   return absl::StrCat(text, " The latest: ", MarkdownCode(latest, /*in_table=*/false));
 }
 
-std::string ChangeWriter::Value(ChangeMetric metric, double value) const {
+std::string ChangeWriter::Value(const Series& series, ChangeMetric metric, double value) const {
   if (metric == ChangeMetric::kRegisters) return absl::StrCat(std::lround(value));
   if (metric == ChangeMetric::kSpills || metric == ChangeMetric::kSize) return FormatBytes(value);
-  return in_nanoseconds_ ? FormatNanoseconds(value) : Significant(value, 4);
+  return in_nanoseconds_ || found_.times.contains(series.id) ? FormatNanoseconds(value)
+                                                             : Significant(value, 4);
 }
 
 std::string ChangeWriter::MetricSuffix(const SeriesChange& change) {
@@ -146,8 +148,8 @@ ChangeRow ChangeWriter::RowOf(const SeriesChange& change) const {
     row.after = std::string(RecordStatusName(change.first->status));
     return row;
   }
-  row.before = Value(change.metric, change.before);
-  row.after = Value(change.metric, change.after);
+  row.before = Value(*change.series, change.metric, change.before);
+  row.after = Value(*change.series, change.metric, change.after);
   if (change.before > 0) row.size = FormatChange(change.ratio());
   return row;
 }
@@ -164,8 +166,9 @@ std::string ChangeWriter::NoteOf(const SeriesChange& change) const {
   if (change.undone_by != nullptr && change.lasting == change.before) {
     parts.push_back((change.recovered ? "recovered at " : "undone at ") + NameOf(change.undone_by));
   } else if (change.undone_by != nullptr) {
-    parts.push_back(absl::StrCat(change.before > 0 ? FormatChange(change.lasting_ratio())
-                                                   : Value(change.metric, change.lasting),
+    parts.push_back(absl::StrCat(change.before > 0
+                                     ? FormatChange(change.lasting_ratio())
+                                     : Value(*change.series, change.metric, change.lasting),
                                  " lasts"));
   }
   if (change.is_worse() && change.excused && !change.recovered) parts.emplace_back("no alert");

@@ -61,7 +61,7 @@ class ChangeWriter {
   std::string ChatLine() const;
 
  private:
-  std::string Value(ChangeMetric metric, double value) const;
+  std::string Value(const Series& series, ChangeMetric metric, double value) const;
   static std::string MetricSuffix(const SeriesChange& change);
   ChangeRow RowOf(const SeriesChange& change) const;
   std::string NoteOf(const SeriesChange& change) const;
