@@ -51,10 +51,46 @@ struct HostArray {
     data = reinterpret_cast<std::byte*>(wide.data());
   }
 
+  void WidenIntegers(bool is_unsigned) {
+    if (buffer.type != ElementType::kI64) {
+      integers.resize(buffer.ElementCount());
+      for (int64_t i = 0; i < std::ssize(integers); ++i) integers[i] = static_cast<int64_t>(At(i));
+      data = reinterpret_cast<std::byte*>(integers.data());
+    }
+    buffer.type = ElementType::kI64;
+    buffer.is_unsigned = is_unsigned;
+  }
+
+  bool IsU64() const { return buffer.type == ElementType::kI64 && buffer.is_unsigned; }
+
+  bool HasNegatives() const {
+    const int64_t count = buffer.is_unsigned ? 0 : buffer.ElementCount();
+    for (int64_t i = 0; i < count; ++i) {
+      if (At(i) < 0) return true;
+    }
+    return false;
+  }
+
   Buffer buffer;
   std::byte* data;
   std::vector<double> wide;
+  std::vector<int64_t> integers;
 };
+
+// Integers stay integers, as doubles would make large ones equal. No such type holds both a u64 and
+// a negative number, but those differ as doubles too.
+void GiveOneType(HostArray& a, HostArray& b) {
+  if (a.buffer.type == b.buffer.type && a.buffer.is_unsigned == b.buffer.is_unsigned) return;
+  const bool is_unsigned = a.IsU64() || b.IsU64();
+  if (IsFloat(a.buffer.type) || IsFloat(b.buffer.type) ||
+      (is_unsigned && (a.HasNegatives() || b.HasNegatives()))) {
+    a.Widen();
+    b.Widen();
+  } else {
+    a.WidenIntegers(is_unsigned);
+    b.WidenIntegers(is_unsigned);
+  }
+}
 
 // The RMS of the expected values, without those of a mask, which would hide every error in the
 // rest.
@@ -93,11 +129,7 @@ void ApplyLeniency(const Json& rules, const Buffer& buffer, OutputVerdict& verdi
 absl::StatusOr<OutputVerdict> CompareArray(const Json& output, Driver& driver, ThreadPool& pool) {
   HostArray actual(output, "actual");
   HostArray expected(output, "expected");
-  if (actual.buffer.type != expected.buffer.type ||
-      actual.buffer.is_unsigned != expected.buffer.is_unsigned) {
-    actual.Widen();
-    expected.Widen();
-  }
+  GiveOneType(actual, expected);
   const Json& rules = output.at("rules");
   const OutputCheck check = {
       .tolerance = {.relative = rules.value("relative", 0.0),

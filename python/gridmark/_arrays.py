@@ -80,6 +80,11 @@ def flatten(value: Any, name: str = "output") -> dict[str, Any]:
     """The arrays in tuples, lists, dicts and dataclasses, each under a name such as output[1]."""
     if value is None:
         return {}
+    if (is_numpy(value) or is_instance(value, "numpy", "void")) and value.dtype.names:
+        return flatten({field: value[field] for field in value.dtype.names}, name)
+    if is_instance(value, "numpy.ma", "MaskedArray"):
+        # What lies under the mask is arbitrary.
+        return {name: value.filled(0)} | ({f"{name}.mask": value.mask} if value.mask.any() else {})
     if is_array(value) or (is_numbers(value) and not isinstance(value, tuple)):
         return {name: value}
     if isinstance(value, Mapping):
@@ -126,11 +131,18 @@ def to_host(value: Any, float_type: str = "float64") -> HostArray:
     elif not hasattr(value, "__array__"):
         value = numpy.from_dlpack(value, device="cpu")
     copy = numpy.array(value, order="C")
+    if copy.dtype.kind == "O" and is_numbers(items := copy.tolist()):
+        return numbers_to_host(items, float_type)
+    if copy.dtype.kind in "mM":  # Durations and dates.
+        copy = copy.astype(numpy.int64)
     if copy.dtype.kind == "c":
         copy = numpy.stack([copy.real, copy.imag], axis=-1)
     dtype = copy.dtype.name
-    if dtype not in TYPES or not copy.dtype.isnative:
-        copy = copy.astype(numpy.float64)
+    try:
+        if dtype not in TYPES or not copy.dtype.isnative:
+            copy = copy.astype(dtype if dtype in TYPES else numpy.float64)
+    except (TypeError, ValueError):
+        raise Error(f"an output is an array of {copy.dtype}; return numbers", "load") from None
     return HostArray(dtype, copy.dtype.name, list(copy.shape), copy.ctypes.data, copy)
 
 
@@ -161,9 +173,14 @@ def numbers_to_host(value: Any, float_type: str) -> HostArray:
     if is_complex:
         items = [part for item in items for part in (item.real, item.imag)]
         shape.append(2)
-    copy: array.array[Any] = array.array("q" if is_whole else "d", items)
     if is_whole:
-        return HostArray("int64", "int64", shape, copy.buffer_info()[0], copy)
+        code, whole = ("Q", "uint64") if max(items, default=0) >= 2**63 else ("q", "int64")
+        try:
+            integers = array.array(code, items)
+        except OverflowError:
+            raise Error("an output's integers need more than 64 bits; split them", "load") from None
+        return HostArray(whole, whole, shape, integers.buffer_info()[0], integers)
+    copy = array.array("d", items)
     # numpy's scalars know their type.
     own = {type_name(item) for item in items if hasattr(item, "dtype")}
     dtype = next((name for name in ("float16", "float32", "float64") if name in own), float_type)

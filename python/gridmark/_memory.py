@@ -78,8 +78,10 @@ def bytes_of(value: Any) -> Any:
             empty = torch.empty(0, dtype=torch.uint8, device=value.device)
             return None if value.is_meta else empty.set_(value.untyped_storage())
     elif _arrays.is_numpy(value) or _arrays.is_cupy(value):
-        while isinstance(value.base, type(value)):
+        while _arrays.is_numpy(value.base) or _arrays.is_cupy(value.base):
             value = value.base
+        if _arrays.is_instance(value, "numpy.ma", "MaskedArray"):
+            value = value.data
         is_dense = value.flags.c_contiguous or value.flags.f_contiguous
         if is_dense and not value.dtype.hasobject and getattr(value.flags, "writeable", True):
             return value.reshape(-1, order="A").view("uint8")

@@ -80,6 +80,12 @@ struct Tally {
 
 double ShareOf(double error, double limit) { return error > 0 ? error / limit : 0; }
 
+uint64_t BitsAt(const std::byte* element) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, element, sizeof bits);
+  return bits;
+}
+
 class Comparison {
  public:
   Comparison(const ComparedOutput& output, Driver& driver)
@@ -180,10 +186,8 @@ class Comparison {
         }
         continue;
       }
-      // Two i64 values may differ and yet be one double.
-      if (error == 0 && buffer_.type == ElementType::kI64) {
-        error = std::memcmp(row.x_bytes + i * 8, row.y_bytes + i * 8, 8) != 0 ? 1 : 0;
-      }
+      if (buffer_.type == ElementType::kI64)
+        error = ExactDistance(row.x_bytes + i * width_, row.y_bytes + i * width_);
       double limit = shared + tolerance_.relative * std::abs(expected);
       ++tally.finite;
       tally.max_error = std::max(tally.max_error, error);
@@ -198,6 +202,25 @@ class Comparison {
       if (error > tally.used * limit) tally.used = error / limit;
       if (error > limit) reject(i, limit);
     }
+  }
+
+  // Two i64 values may differ and yet be one double.
+  double ExactDistance(const std::byte* x, const std::byte* y) const {
+    const uint64_t a = BitsAt(x);
+    const uint64_t b = BitsAt(y);
+    const bool is_less =
+        buffer_.is_unsigned ? a < b : static_cast<int64_t>(a) < static_cast<int64_t>(b);
+    return static_cast<double>(is_less ? b - a : a - b);
+  }
+
+  std::string TextOf(const std::byte* element) const {
+    if (buffer_.type == ElementType::kI64) {
+      return buffer_.is_unsigned ? absl::StrCat(BitsAt(element))
+                                 : absl::StrCat(static_cast<int64_t>(BitsAt(element)));
+    }
+    double value = 0;
+    LoadElements(buffer_, element, {&value, 1});
+    return IsFloat(buffer_.type) ? absl::StrFormat("%.9g", value) : absl::StrFormat("%.0f", value);
   }
 
   bool IsReferencePoison(const std::byte* element) const {
@@ -314,10 +337,8 @@ class Comparison {
     }
     if (output_.check.partial && IsReferencePoison(expected.data()))
       return CheckResult::Wrong(text + "is written, and should be left alone");
-    std::array<double, 2> values{};
-    LoadElements(buffer_, actual.data(), {values.data(), 1});
-    LoadElements(buffer_, expected.data(), {&values[1], 1});
-    absl::StrAppendFormat(&text, "is %.9g and should be %.9g", values[0], values[1]);
+    absl::StrAppend(&text, "is ", TextOf(actual.data()), " and should be ",
+                    TextOf(expected.data()));
     if (all_.first_limit > 0) absl::StrAppendFormat(&text, " within %.3g", all_.first_limit);
     return CheckResult::Wrong(text);
   }

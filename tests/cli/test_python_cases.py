@@ -166,6 +166,45 @@ def test_failures_say_why(function, status, code, said):
     assert not record.get("verified") and not record.get("samples_ns")
 
 
+def run_pair(work, reference, code=0):
+    inputs = "x = np.arange(1, 9); big = x + 2**60; m = np.ma.masked_less(x, 4).copy()"
+    body = f"{inputs}\n    return lambda: {work}, lambda: {reference}"
+    write("bench.py", f"import numpy as np\ndef pair():\n    {body}\n")
+    return run_one("pair", code=code)
+
+
+@pytest.mark.parametrize(
+    ("work", "reference", "first"),
+    [
+        ("big", "big + {}", 2**60 + 1),
+        ("big", "(big + {}).astype('u8')", 2**60 + 1),
+        ("big", "(big + {}).astype('>i8')", 2**60 + 1),
+        ("big", "(big + {}).astype(object)", 2**60 + 1),
+        ("big.astype('u8') * 8", "[8 * int(v) + {} for v in big]", 2**63 + 8),
+        ("(x + 2**30).astype('i4')", "(x + 2**30 + {}).astype('u8')", 2**30 + 1),
+        ("m * 2", "np.ma.array(np.where(x < 4, 77, 2 * x + {}), mask=x < 4)", 8),
+        ("np.rec.fromarrays([x / 2, big])", "np.rec.fromarrays([x / 2, big + {}])", 2**60 + 1),
+    ],
+)
+def test_integers_are_exact_in_any_kind_of_array(work, reference, first):
+    assert run_pair(work, reference.format(0))["verified"]
+    error = run_pair(work, reference.format(1), code=112)["error"]
+    assert f"is {first} and should be {first + 1}" in error
+
+
+@pytest.mark.parametrize(
+    ("work", "reference", "code", "said"),
+    [
+        ("-x", "(-x).astype('u8')", 112, "is -1 and should be"),
+        ("m - 4", "np.ma.masked_less(x, 5) - 4", 112, "'output.mask'"),
+        ("2**64", "2**64", 1, "more than 64 bits"),
+        ("np.array(['a'])", "x", 1, "an array of <U1; return numbers"),
+    ],
+)
+def test_signs_and_masks_count_and_other_values_are_refused(work, reference, code, said):
+    assert said in run_pair(work, reference, code)["error"]
+
+
 def test_a_suite_may_widen_the_tolerance():
     assert run_one("slightly_off", keys="rtol = 0.002")["verified"]
     assert run_one("slightly_off", keys="tolerance = 0.001")["verified"]
