@@ -173,6 +173,8 @@ absl::StatusOr<CodeFile> ReadCodeFile(absl::string_view bytes) {
   const llvm::StringRef text(bytes.data(), bytes.size());
   if (IsOffloadBundle(text)) return ReadOffloadBundles(text);
   if (text.starts_with(kFatBinaryMagic)) return ReadFatBinary(bytes);
+  if (text.starts_with("!<arch>\n"))
+    return BadInput("it is a static library; unpack it into a folder with `ar x`, and give that");
   if (!text.starts_with(llvm::ELF::ElfMagic))
     return BadInput("it is not a cubin, a code object, a fat binary or an offload bundle");
   GM_ASSIGN_OR_RETURN(const ElfFile elf, ElfFile::Parse(bytes));

@@ -42,6 +42,7 @@ struct MachineKernel {
   // All else that decides what it does: its descriptor, the constants of its own, and the functions
   // that it calls. The form is arbitrary, but holds no names and no addresses.
   std::string context;
+  std::string callees;  // The part of that which is known to be functions that it calls.
   KernelResources resources;
   int64_t reserved_shared_bytes = 0;  // As far as the file itself sets them aside.
   int lanes = 0;                      // Threads in a warp or wavefront.

@@ -38,10 +38,11 @@ std::vector<DocNode> ListIn(DocNode* node) {
 
 // Copies a function's code. It finds data and other functions with `s_getpc_b64` and an `s_add_u32`
 // of their distance, which moves with the lengths of symbols and with its neighbours. So the
-// distance is cleared, and what lies there is added to `context`.
+// distance is cleared, and what lies there is added to the kernel's context.
 class PlaceIndependentCode {
  public:
-  PlaceIndependentCode(const ElfFile& elf, std::string& context) : elf_(elf), context_(context) {}
+  PlaceIndependentCode(const ElfFile& elf, MachineKernel& kernel)
+      : elf_(elf), context_(kernel.context), called_code_(kernel.callees) {}
 
   std::string Of(size_t section, uint64_t offset) {
     std::string code = CopyOne(section, offset);
@@ -50,6 +51,7 @@ class PlaceIndependentCode {
       callees_.pop_back();
       const std::string callee = CopyOne(own_section, own_offset);
       context_ += callee;
+      called_code_ += callee;
     }
     return code;
   }
@@ -118,6 +120,7 @@ class PlaceIndependentCode {
 
   const ElfFile& elf_;
   std::string& context_;
+  std::string& called_code_;
   std::map<uint64_t, size_t> numbers_;  // Of addresses, in the order of their first use.
   std::vector<std::pair<size_t, uint64_t>> callees_;
   bool has_all_ = false;
@@ -204,7 +207,7 @@ absl::StatusOr<CodeFile> ReadAmdKernels(const ElfFile& elf) {
     kernel.context = (settings.take_front(kEntryDistanceOffset) +
                       settings.substr(kEntryDistanceOffset + kEntryDistanceBytes))
                          .str();
-    kernel.code = PlaceIndependentCode(elf, kernel.context).Of(function->section, function->offset);
+    kernel.code = PlaceIndependentCode(elf, kernel).Of(function->section, function->offset);
     ReadFigures(fields, kernel);
   }
   return file;

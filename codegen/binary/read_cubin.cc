@@ -97,7 +97,8 @@ absl::StatusOr<CodeFile> ReadCubinKernels(const ElfFile& elf) {
                       .code = elf.sections[symbol.section].content.str(),
                       .context = elf.SectionNamed(".nv.constant2." + symbol.name).content.str(),
                       .lanes = 32});
-    AppendCallees(elf, symbol.section, kernel.context);
+    AppendCallees(elf, symbol.section, kernel.callees);
+    kernel.context += kernel.callees;
     ReadOwnAttributes(elf.SectionNamed(".nv.info." + symbol.name).content, kernel);
     KernelResources& resources = kernel.resources;
     if (counts.contains({number, kRegisters})) resources.registers = counts[{number, kRegisters}];

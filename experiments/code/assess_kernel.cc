@@ -383,6 +383,9 @@ class Assessor {
   }
 
   void NoteReordering() {
+    const std::string& callees = base_.machine.callees;
+    if (!callees.empty() && !next_.machine.callees.empty() && callees != next_.machine.callees)
+      return Add("instructions", 0, "a function that it calls changed");
     if (base_.machine.code == next_.machine.code)
       return Add("instructions", 0, "only its resources, or a function or table that it uses");
     const auto opcodes = [](const KernelProfile& kernel) {
@@ -400,8 +403,9 @@ class Assessor {
       return reason.kind == std::string_view("spills") && reason.weight > 0;
     });
     if (spills_more) return false;
-    return result_.work_ratio ? *result_.work_ratio * kLeastUnrolling > 1
-                              : next_.mix.total <= kLeastUnrolling * base_.mix.total;
+    const double work = result_.work_ratio.value_or(1);
+    return work * kLeastUnrolling > 1 &&
+           next_.mix.total <= kLeastUnrolling * std::max(work, 1.0) * base_.mix.total;
   }
 
   void Conclude() {

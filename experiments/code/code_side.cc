@@ -214,9 +214,14 @@ bool HoldsBinaries(const fs::path& folder) {
 
 absl::StatusOr<CodeSide> ReadCodeSide(const fs::path& path) {
   GM_ASSIGN_OR_RETURN(CodeSide side, ReadAnySide(path));
-  if (side.kernels.empty() && side.compilations.empty())
-    return BadInput(path.string(), ": it holds no kernels in machine code");
-  return side;
+  if (!side.kernels.empty() || !side.compilations.empty()) return side;
+  const bool may_hold_ptx =
+      path.extension() == ".fatbin" || codegen::FormatOfCode(path) == CodeFormat::kEmbedded;
+  return BadInput(path.string(), ": it holds no kernels in machine code",
+                  may_hold_ptx
+                      ? "; if it has only PTX, give the files that `cuobjdump --extract-ptx all` "
+                        "writes, or build it for a GPU, as with -arch=sm_90"
+                      : "");
 }
 
 }  // namespace gridmark

@@ -180,6 +180,28 @@ def test_unoptimised_code_is_never_better(target):
     assert assessments(base, new, code=None)["scale"] in ("worse", "changed")
 
 
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_a_debug_build_whose_inner_loop_stays_rolled_is_not_better():
+    write(
+        "k.cu",
+        """extern "C" __global__ void k(const float* a, const float* b, float* c, int n) {
+          __shared__ float x[1024], y[1024];
+          float sum = 0;
+          int t = threadIdx.x;
+          for (int i = 0; i < n; i += 1024) {
+            x[t] = a[i + t], y[t] = b[i + t];
+            __syncthreads();
+            for (int j = 0; j < 32; ++j) sum += x[t / 32 * 32 + j] * y[j * 32 + t % 32];
+            __syncthreads();
+          }
+          c[t] = sum;
+        }""",
+    )
+    call("nvcc", "-arch=sm_90", "-cubin", "k.cu", "-o", "base.cubin")
+    call("nvcc", "-arch=sm_90", "-cubin", "k.cu", "-o", "new.cubin", "-G")
+    assert assessments("base.cubin", "new.cubin", code=None)["k"] in ("worse", "changed")
+
+
 def test_an_array_that_goes_to_amds_scratch_memory_counts_against_the_kernel():
     source = scale(
         before="Four x[4] = {in[0], in[1], in[2], in[3]};", body="out[i] = x[i & 3] += 1;"
@@ -222,6 +244,15 @@ def test_a_callee_counts_in_a_file_that_is_not_linked():
     kernel = kernels(llc("a.o", "fadd"), llc("b.o", "fmul"))["k"]
     assert kernel["assessment"] == "changed" and "function" in kernel["reasons"][0]["summary"]
     assert assessments("a.o", llc("c.o", "fadd")) == {"k": "same"}
+
+
+def test_a_changed_callee_is_named_though_its_caller_gets_other_registers():
+    source = "__attribute__((device, noinline)) float f(float x) { %s return x * x + 1; }\n"
+    source += scale(body="out[i] = in[i] * f(i);")
+    longer = "for (int j = 0; j < 1000; ++j) x = __builtin_sinf(x) + j;"
+    files = build("a", source % "", "gfx942"), build("b", source % longer, "gfx942")
+    (reason,) = kernels(*files)["scale"]["reasons"]
+    assert reason["summary"] == "a function that it calls changed"
 
 
 def test_assembly_that_names_no_target_is_read_by_its_header():
@@ -370,6 +401,8 @@ def test_an_object_file_of_nvcc_gives_the_kernels_in_it():
     call("nvcc", "-arch=sm_80", "-c", "k.cu")
     call("nvcc", "-arch=sm_80", "-cubin", "-lineinfo", "k.cu")
     assert assessments("k.o", "k.cubin") == {"fill<3>(int*)": "same"}
+    call("nvcc", "-arch=compute_80", "-code=compute_80", "-c", "k.cu", "-o", "ptx.o")
+    assert "cuobjdump --extract-ptx" in gridmark("diff", "k.o", "ptx.o", code=2).stderr
 
 
 def test_without_a_disassembler_instructions_are_absent(monkeypatch):
@@ -423,6 +456,7 @@ def test_sides_without_code_are_refused():
         ([code, "empty"], "holds no kernels"),
         ([code, "absent"], "no such file"),
         ([code, write("notes.txt", "text")], "not a cubin"),
+        ([code, write("k.a", "!<arch>\n")], "`ar x`"),
         ([code, "plain.jsonl"], "gridmark trace"),
         ([code], "either BASE and NEW"),
         ([code, code, "--kernel", "other"], "no kernel matches"),
