@@ -198,6 +198,9 @@ def test_its_ir_compiles_to_the_code_that_its_python_does():
         got = compiled(suite(table, name))[0]["sm_90a"]
         assert launches(got) == launches(wanted)
         assert got["statistics"]["kernels"] == wanted["statistics"]["kernels"]
+    for warps in (4, 8):
+        said = compiled(suite(f"{table}\noptions = {{ num_warps = {warps} }}", name))[1]
+        assert (f"num_warps = {warps} is not used" in said) == (warps == 8)
     assert "layouts are for cuda:90" in refusal(suite(table, name, ["gfx942"]))
     assert "it takes (*f16, *f16, i32, f32)" in refusal(suite(table.replace("i32", "i64"), name))
 

@@ -225,6 +225,12 @@ class Job:
         head = re.compile(r"^(\s*tt\.func) (?:public )?@([\w$.]+)", re.M)
         names = [match[2] for match in head.finditer(text)]
         options = self.known_options(self.request["options"] | self.retuned)
+        for key, own in re.findall(r'ttg\.num-(warps|ctas)"? = (\d+)', text):
+            if (given := options.get(f"num_{key}", own)) not in (own, int(own)):
+                self.warnings.append(
+                    f"num_{key} = {given} is not used, as the layouts of {self.path.name} are for "
+                    f"{own}; to change it, compile the kernel's .ttir or .py"
+                )
         for name in self.chosen(names, names):
             # Triton takes a module of one kernel, and drops private functions that nothing calls.
             copy = self.folder / (name[:100] + self.path.suffix.lower())
