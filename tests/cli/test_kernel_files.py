@@ -138,6 +138,19 @@ def test_a_file_without_kernels_leaves_its_bundle_valid():
     assert {r["skip_reason"] for r in records if r["kind"] == "run"} == {"no_launch"}
 
 
+def test_a_kernel_that_llc_drops_is_an_error():
+    kernel = 'define amdgpu_kernel void @narrow() "target-features"="+wavefrontsize32" { ret void }'
+    write("k.ll", kernel)
+    error = compiled("k.ll", "--target", "gfx942", code=1)["k"]["error"]
+    assert "drops the kernel 'narrow', as gfx942 lacks +wavefrontsize32" in error
+    assert kernels_of(compiled("k.ll", "--target", "gfx1100")["k"]) == ["narrow"]
+
+
+def test_a_header_is_refused_with_what_to_give():
+    result = gridmark("compile", write("k.cuh", "// A kernel."), "-o", "bundle", code=2)
+    assert '#include "k.cuh"' in result.stderr
+
+
 def test_kernels_are_found_by_their_cpp_names():
     out = ["out f32[1]"]
     gather = ["in f32[8]", "in i64[1] range=0..7", "out f32[1]"]

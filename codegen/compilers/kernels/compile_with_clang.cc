@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "codegen/binary/machine_kernel.h"
 #include "codegen/compilers/kernels/add_kernels.h"
 #include "codegen/compilers/kernels/clang_steps.h"
 #include "codegen/compilers/kernels/cpp_source.h"
@@ -111,6 +112,30 @@ absl::Status AddKernelsOfCode(const std::string& code, ExternalJob& job) {
   return AddKernelsOfPtx(code, ptxas, job);
 }
 
+// AMD's back end removes, without a word, a function that asks for a feature that the chip lacks.
+absl::Status CheckNoKernelIsLost(const std::string& ir, const std::string& code,
+                                 const ExternalJob& job) {
+  if (job.target.backend != Backend::kHip) return absl::OkStatus();
+  GM_ASSIGN_OR_RETURN(const CodeFile file, ReadCodeFile(code));
+  static const RE2 kKernel(
+      R"re((?m)^\s*define ([\w ]*)\bamdgpu_kernel [^@\n]*@"?([^"\\(\n]+)"?\()re", RE2::Latin1);
+  std::string linkage;
+  std::string name;
+  for (re2::StringPiece rest(ir); RE2::FindAndConsume(&rest, kKernel, &linkage, &name);) {
+    // These need not be emitted, or not under that name.
+    if (RE2::PartialMatch(linkage, "available_externally|internal|private|linkonce") ||
+        RE2::FullMatch(name, R"(\d+)") ||
+        std::ranges::count(file.kernels, name, &MachineKernel::name) > 0)
+      continue;
+    const bool is_wave32 = job.Gpu().lanes == 64 && absl::StrContains(ir, "+wavefrontsize32");
+    return BadInput(job.input.string(), ": llc drops the kernel '", name, "', as ",
+                    job.config.target, " lacks ", is_wave32 ? "+wavefrontsize32" : "one",
+                    " of its \"target-features\"; remove that, or name a target that has it",
+                    is_wave32 ? ", such as gfx1100" : "");
+  }
+  return absl::OkStatus();
+}
+
 // A function's own processor would win over the target that was asked for.
 void Retarget(std::string& ir, const std::string& target) {
   std::string own;
@@ -150,8 +175,10 @@ absl::Status CompileWithClang(ExternalJob& job) {
   GM_ASSIGN_OR_RETURN(std::string code, ReadFile(output));
 
   if (!llc.empty()) {
-    GM_ASSIGN_OR_RETURN(code, RunLlc(llc, code, IrOrigin::kOwnRelease,
-                                     *FindTarget(job.config.target), job.Kept(), job.relay));
+    const std::string ir = std::move(code);
+    GM_ASSIGN_OR_RETURN(code, RunLlc(llc, ir, IrOrigin::kOwnRelease, *FindTarget(job.config.target),
+                                     job.Kept(), job.relay));
+    GM_RETURN_IF_ERROR(CheckNoKernelIsLost(ir, code, job));
   } else if (!is_nvidia) {
     // Left to itself, clang would need the linker of its release.
     const fs::path object = job.folder / "kernels.o";
@@ -176,7 +203,10 @@ absl::Status CompileWithLlc(ExternalJob& job) {
   const absl::StatusOr<std::string> code =
       RunLlc(job.CommandAndFlags(), ir, IrOrigin::kUser, *FindTarget(job.config.target), job.Kept(),
              job.relay);
-  if (code.ok()) return AddKernelsOfCode(*code, job);
+  if (code.ok()) {
+    GM_RETURN_IF_ERROR(CheckNoKernelIsLost(ir, *code, job));
+    return AddKernelsOfCode(*code, job);
+  }
   return {code.status().code(),
           absl::StrReplaceAll(code.status().message(), {{kModuleName, job.input.string()}})};
 }
