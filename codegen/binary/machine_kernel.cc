@@ -108,13 +108,18 @@ absl::StatusOr<uint64_t> AddPlainBundle(llvm::StringRef bytes, CodeFile& all) {
 absl::StatusOr<uint64_t> AddPackedBundle(llvm::StringRef bytes, CodeFile& all) {
   using llvm::object::CompressedOffloadBundle;
   constexpr uint64_t kMostUnpackedBytes = uint64_t{4} << 30;
+  constexpr size_t kLongestHeader = 32;     // Of version 3. LLVM reads it without a check.
+  constexpr uint64_t kMostRatio = 1 << 15;  // Zstandard takes 4 bytes for 128 KiB of one value.
   const auto damaged = [](llvm::Error error) {
     return BadInput("it is a damaged offload bundle: ", llvm::toString(std::move(error)));
   };
+  if (bytes.size() < kLongestHeader) return damaged(llvm::createStringError("it is cut short"));
   auto header = CompressedOffloadBundle::CompressedBundleHeader::tryParse(bytes);
   if (!header) return damaged(header.takeError());
   if (header->UncompressedFileSize > kMostUnpackedBytes)
     return BadInput("it is an offload bundle of more than 4 GiB");
+  if (header->UncompressedFileSize > kMostRatio * bytes.size())
+    return damaged(llvm::createStringError("it cannot hold the size that it states"));
   bytes = bytes.take_front(header->FileSize.value_or(bytes.size()));
   auto unpacked = CompressedOffloadBundle::decompress(
       *llvm::MemoryBuffer::getMemBuffer(bytes, "", /*RequiresNullTerminator=*/false));

@@ -31,6 +31,29 @@ llvm::StringRef TextIn(DocNode* node) {
   return node != nullptr && node->isString() ? node->getString() : "";
 }
 
+// LLVM's document aborts when it has to order keys that are lists or maps.
+bool HasOnlyTextKeys(llvm::StringRef bytes) {
+  using llvm::msgpack::Type;
+  struct Level {
+    uint64_t left;
+    bool is_map;
+  };
+  llvm::msgpack::Reader reader(bytes);
+  for (std::vector<Level> open = {{1, false}}; !open.empty();) {
+    if (open.back().left == 0) {
+      open.pop_back();
+      continue;
+    }
+    const bool is_key = open.back().left-- % 2 == 0 && open.back().is_map;
+    llvm::msgpack::Object item;
+    if (!llvm::expectedToOptional(reader.read(item)).value_or(false)) return false;
+    if (is_key && item.Kind != Type::String) return false;
+    if (item.Kind == Type::Array) open.push_back({item.Length, false});
+    if (item.Kind == Type::Map) open.push_back({2 * item.Length, true});
+  }
+  return true;
+}
+
 std::vector<DocNode> ListIn(DocNode* node) {
   if (node == nullptr || !node->isArray()) return {};
   return {node->getArray().begin(), node->getArray().end()};
@@ -179,7 +202,8 @@ void ReadFigures(DocNode& fields, MachineKernel& kernel) {
 
 absl::StatusOr<CodeFile> ReadAmdKernels(const ElfFile& elf) {
   llvm::msgpack::Document document;
-  if (elf.amd_metadata.empty() || !document.readFromBlob(elf.amd_metadata, /*Multi=*/false))
+  if (!HasOnlyTextKeys(elf.amd_metadata) ||
+      !document.readFromBlob(elf.amd_metadata, /*Multi=*/false))
     return BadInput("the code object has no metadata of version 3 or later");
   // As in "amdgcn-amd-amdhsa--gfx942:xnack-".
   const llvm::StringRef target = TextIn(FieldOf(document.getRoot(), "amdhsa.target"));

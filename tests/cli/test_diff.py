@@ -468,6 +468,20 @@ def test_sides_without_code_are_refused():
     assert "nothing was compared" in gridmark("diff", code, other, code=1).stdout
 
 
+def test_metadata_with_lists_as_keys_is_refused():
+    code = Path(build("k", scale(), "gfx942"))
+    damaged = code.read_bytes()
+    for key in (b".offset", b".size"):  # A string's bytes become as many items of a list.
+        damaged = damaged.replace(bytes([0xA0 + len(key)]) + key, bytes([0x90 + len(key)]) + key)
+    Path("damaged.hsaco").write_bytes(damaged)
+    assert "has no metadata" in gridmark("diff", code, "damaged.hsaco", code=2).stderr
+
+
+def test_a_packed_bundle_that_ends_in_its_header_is_refused():
+    Path("k.hsaco").write_bytes(b"CCOB\x03\x00\x01\x00")
+    assert "it is cut short" in gridmark("diff", "k.hsaco", "k.hsaco", code=2).stderr
+
+
 def test_a_copy_that_went_is_not_the_sum_that_came():
     write("shapes.csv", "m,n,k,dtype\n256,256,256,f32\n")
     sides = ["--base-options", "math=tf32", "--new-options", "math=exact,split_k=4"]
