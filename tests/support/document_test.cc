@@ -34,6 +34,13 @@ TEST(DocumentTest, DotsInStringsAndCommentsAreNoNesting) {
                                  "x"));
 }
 
+TEST(DocumentTest, AnyLetterOutsideQuotesIsAnErrorAtItsLine) {
+  for (const char* letter : {"é", "Ж", "の", "模"}) {
+    EXPECT_THAT(ErrorOf(ParseTomlDocument(absl::StrCat("a = 1\n", letter, " = 2"), "s.toml")),
+                testing::StartsWith("s.toml:2: "));
+  }
+}
+
 TEST(DocumentTest, AQuotedStringReadsBackTheSame) {
   const std::string text = "a\"b\\c\n\x7f é";
   EXPECT_EQ(ParseTomlDocument("a = " + TomlString(text), "x")->Find("a")->text, text);
