@@ -169,6 +169,13 @@ TEST(Compare, NamesTheKernelThatMovedWithItsRegisters) {
                                               FieldsAre("spill_bytes", "gemm", 0, 64)));
 }
 
+TEST(Compare, FollowsAKernelWhoseSerialNumberMoved) {
+  const Record base = Compiled("gen", {.kernels = {{"pack_0", "", 14}, {"matmul_1", "", 34}}});
+  const Record next = Compiled("gen", {.kernels = {{"matmul_0", "", 42}, {"split_sum_1", "", 28}}});
+  EXPECT_THAT(Compare({base}, {next})->compilations[0].differences,
+              ElementsAre(FieldsAre("registers", "matmul_0", 34, 42)));
+}
+
 TEST(Compare, CompilationsFailTheCheckByErrorOrPastALimit) {
   const Record small = Compiled("gen", {.binary_bytes = 1000});
   const Record large = Compiled("gen", {.binary_bytes = 1200});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -22,23 +23,36 @@ std::map<std::string, double> KernelTimes(const Outcome& outcome) {
   return times;
 }
 
-// For each new name, the position of its partner among the old. Names that repeat pair in their
-// order. So do those left over, if there are as many on both sides: they were renamed.
+// "matmul" for "matmul_2".
+std::string WithoutSerialNumber(const std::string& name) {
+  const size_t last = name.find_last_not_of("0123456789");
+  return last != std::string::npos && name[last] == '_' ? name.substr(0, last) : name;
+}
+
+// For each new name, the position of its partner among the old. Equal names pair first, in their
+// order, and then those that differ in a serial number. If none does, and as many are left on both
+// sides, those were renamed.
 std::vector<std::optional<size_t>> PartnersByName(const std::vector<std::string>& base,
                                                   const std::vector<std::string>& next) {
-  std::multimap<std::string, size_t> open;
-  for (size_t i = 0; i < base.size(); ++i) open.emplace(base[i], i);
   std::vector<std::optional<size_t>> partners(next.size());
-  for (size_t i = 0; i < next.size(); ++i) {
-    const auto found = open.lower_bound(next[i]);
-    if (found != open.end() && found->first == next[i]) partners[i] = open.extract(found).mapped();
-  }
-  if (base.size() != next.size()) return partners;
   std::set<size_t> left;
-  for (const auto& [name, position] : open) left.insert(position);
-  for (std::optional<size_t>& partner : partners) {
-    if (!partner) partner = left.extract(left.begin()).value();
-  }
+  for (size_t i = 0; i < base.size(); ++i) left.insert(i);
+  const auto pair_by = [&](const auto& key_of) {
+    std::multimap<std::string, size_t> open;
+    for (const size_t i : left) open.emplace(key_of(base[i]), i);
+    for (size_t i = 0; i < next.size(); ++i) {
+      const std::string key = key_of(next[i]);
+      const auto found = open.lower_bound(key);
+      if (partners[i] || found == open.end() || found->first != key) continue;
+      left.erase(found->second);
+      partners[i] = open.extract(found).mapped();
+    }
+  };
+  pair_by(std::identity());
+  const size_t unnamed = left.size();
+  pair_by(WithoutSerialNumber);
+  if (base.size() == next.size() && left.size() == unnamed)
+    pair_by([](const std::string&) { return std::string(); });
   return partners;
 }
 
