@@ -67,7 +67,7 @@ bool LacksDashes(const CLI::App& app, int argc, char** argv) {
 class HelpFormatter : public CLI::Formatter {
  public:
   std::string make_option_opts(const CLI::Option* option) const override {
-    const std::string text = Formatter::make_option_opts(option);
+    std::string text = Formatter::make_option_opts(option);
     if (option->get_allow_extra_args() || option->get_positional()) return text;
     return absl::StrReplaceAll(text, {{" ...", " (repeatable)"}});
   }

@@ -41,7 +41,7 @@ std::vector<std::optional<size_t>> PartnersByName(const std::vector<std::string>
     std::multimap<std::string, size_t> open;
     for (const size_t i : left) open.emplace(key_of(base[i]), i);
     for (size_t i = 0; i < next.size(); ++i) {
-      const std::string key = key_of(next[i]);
+      const std::string& key = key_of(next[i]);
       const auto found = open.lower_bound(key);
       if (partners[i] || found == open.end() || found->first != key) continue;
       left.erase(found->second);
