@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "results/compare/internal/differences.h"
+#include "results/compare/internal/wording.h"
 #include "results/compare/noise.h"
 #include "results/history/internal/findings.h"
 #include "results/report/analysis.h"
@@ -106,7 +107,7 @@ Json KernelsJson(const SeriesState& run, const SeriesState* compilation) {
   }
   Json list = Json::array();
   for (auto& [name, kernel] : kernels) {
-    kernel["name"] = name;
+    kernel["name"] = KernelTitle(name);
     list.push_back(std::move(kernel));
   }
   return list;

@@ -200,7 +200,7 @@ def test_each_regression_is_listed_with_its_cause():
         return "580" if i < 25 else "590"
 
     def kernels(i):
-        times = {"first": 40_000, "second": 60_000 if i < 10 else 80_000}
+        times = {"first": 40_000, "_Z6secondILi32EEvPf": 60_000 if i < 10 else 80_000}
         return [{"name": name, "median_ns": ns} for name, ns in times.items()]
 
     records = series("coded", [1e5] * 10 + [1.2e5] * 30, kernels=kernels)
@@ -216,10 +216,13 @@ def test_each_regression_is_listed_with_its_cause():
         records.append(compilation("tedious", i, 1 if i < 20 else 2, 40, 0))
         records.append(compilation("hungry", i, 1, *((40, 0) if i < 39 else (60, 16))))
     report(records)
-    first, reverts, case = show("", "page=changes&kind=reverts", "case=id-driven")
+    first, reverts, case, coded = show(
+        "", "page=changes&kind=reverts", "case=id-driven", "case=id-coded"
+    )
+    assert "second<32>" in coded.text and "_Z" not in coded.text
 
     lasting = first.card("Slower, and it has lasted")
-    assert "Since c10" in lasting and "second time 60.00 µs → 80.00 µs" in lasting
+    assert "Since c10" in lasting and "second<32> time 60.00 µs → 80.00 µs" in lasting
     assert "driven" not in lasting and "undone" not in lasting
     assert not re.search(r"\d us\b", first.text)
     environment = first.card("Slower because of the environment")

@@ -59,5 +59,17 @@ TEST(CompareOutput, SaysWhichCasesWereSkippedAsUnchanged) {
   EXPECT_THAT(ComparisonJUnit(comparison), Not(HasSubstr("<failure")));
 }
 
+TEST(ComparisonTable, NamesCxxKernelsAsTheirSourceDoes) {
+  for (const auto& [symbol, title] : {std::pair("_ZN2ns4fillIfLi3EEEvPT_", "ns::fill<float, 3>"),
+                                      {"_Z4twinPi", "twin"},
+                                      {"_Zebra", "_Zebra"},
+                                      {"f", "f"}}) {
+    const Record base = Compiled("gen", {.kernels = {{symbol, "", 32}}});
+    const Record next = Compiled("gen", {.kernels = {{symbol, "", 64}}});
+    EXPECT_THAT(ComparisonTable(Compare({base}, {next}).value()),
+                HasSubstr(absl::StrCat(" ", title, " registers 32 -> 64")));
+  }
+}
+
 }  // namespace
 }  // namespace gridmark

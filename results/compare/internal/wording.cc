@@ -1,6 +1,9 @@
 #include "results/compare/internal/wording.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
+#include <boost/core/demangle.hpp>
 #include <cmath>
 
 #include "absl/strings/match.h"
@@ -26,7 +29,7 @@ std::string Describe(const Difference& difference) {
     return rounded == FormatBytes(difference.after) ? Significant(value, 1) + " B"
                                                     : FormatBytes(value);
   };
-  return absl::StrCat(difference.kernel, difference.kernel.empty() ? "" : " ",
+  return absl::StrCat(KernelTitle(difference.kernel), difference.kernel.empty() ? "" : " ",
                       kTitles.at(difference.metric), " ", format(difference.before), " -> ",
                       format(difference.after));
 }
@@ -97,6 +100,14 @@ std::string DescribeSteps(const ProgramComparison& program) {
   return absl::StrCat("in a step, the GPU works ", FromTo(program.gpu_ns),
                       " and waits for the host ", FromTo({idle(0), idle(1)}), ".",
                       kOfHost.at(program.host));
+}
+
+std::string KernelTitle(const std::string& symbol) {
+  static const RE2 kResultAndParameters(R"(^void |\([^()]*\)$)");
+  if (!symbol.starts_with("_Z")) return symbol;  // The demangler reads "f" as the type float.
+  std::string name = boost::core::demangle(symbol.c_str());
+  RE2::GlobalReplace(&name, kResultAndParameters, "");
+  return Shorten(name, 160);
 }
 
 std::string SignedTime(double ns) { return (ns < 0 ? "-" : "+") + FormatNanoseconds(std::abs(ns)); }

@@ -22,6 +22,9 @@ std::vector<std::string> Figures(const CaseComparison& result, bool lost = false
 // How a step of the program changed, on the GPU and on the host. It follows the program's name.
 std::string DescribeSteps(const ProgramComparison& program);
 
+// A C++ kernel as its source names it, without its parameters. Any other name stays as it is.
+std::string KernelTitle(const std::string& symbol);
+
 // "+1.500 us"
 std::string SignedTime(double ns);
 
