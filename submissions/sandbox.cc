@@ -121,7 +121,8 @@ absl::StatusOr<Sandbox> Sandbox::Create(const SandboxSettings& settings) {
   if (const absl::Status status = RunTool(trial).status(); !status.ok()) {
     return BadInput(
         "no sandbox can be made (", status.message(),
-        "). Install bubblewrap 0.7 or later, or pass --no-sandbox for code that you trust");
+        "). It needs bubblewrap 0.7 or later, and a host or container that allows user namespaces "
+        "and a new /proc. Pass --no-sandbox only for code that you trust");
   }
   return sandbox;
 }
