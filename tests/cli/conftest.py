@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRIDMARK_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the files in ../shared")
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 
 # A shell's background job ignores SIGINT, and the programs under test would inherit that.

@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from conftest import (
     components,
     gridmark,
     gridmark_json,
+    needs_nvcc,
     record,
     records_in,
     write,
@@ -180,7 +180,7 @@ def test_unoptimised_code_is_never_better(target):
     assert assessments(base, new, code=None)["scale"] in ("worse", "changed")
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@needs_nvcc
 def test_a_debug_build_whose_inner_loop_stays_rolled_is_not_better():
     write(
         "k.cu",
@@ -391,7 +391,7 @@ def test_an_offload_bundle_gives_each_of_its_targets(flags):
     }
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@needs_nvcc
 def test_an_object_file_of_nvcc_gives_the_kernels_in_it():
     write(
         "k.cu",

@@ -9,7 +9,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, call, gridmark, gridmark_json, manifest_of, write, write_records
+from conftest import (
+    BUILD,
+    call,
+    components,
+    gridmark,
+    gridmark_json,
+    manifest_of,
+    needs_nvcc,
+    write,
+    write_records,
+)
 from test_causes import causes, explanation
 
 PRIVATE = "alices secret"
@@ -76,7 +86,8 @@ def repro(*words, **options):
 def run(*words, code=0, **variables):
     """From another folder, as someone would who has none of the user's files."""
     shutil.rmtree(PRIVATE, ignore_errors=True)
-    return call("out/run.sh", *words, code=code, env=os.environ | CLANG | variables)
+    tools = CLANG | {"PTXAS": components()["ptxas"]["detail"]}
+    return call("out/run.sh", *words, code=code, env=os.environ | tools | variables)
 
 
 def assessment():
@@ -102,6 +113,13 @@ def test_two_assemblers_start_from_the_ptx():
     assert f"ptxas {result['base']['tools']['ptxas']}" in files["README.md"]
     assert "set NEW_PTXAS to ptxas" in run("--build-only", NEW_PTXAS="no/ptxas", code=2).stderr
     assert "true is another" in run("--side", "base", BASE_PTXAS="true").stderr
+    assert "warning" not in run("--side", "new").stderr
+
+
+@needs_nvcc  # NVIDIA's wheels have no libcuda to link against.
+def test_the_driver_builds_with_a_cuda_toolkit():
+    table = 'op = "matmul"\nm = 256\nn = 256\nk = 128\ndtype = "f16"\n'
+    repro(suite("", table, more="options = { cluster = 2 }"), "--new", "ptxas", "--new-flag=-O1")
     assert "warning" not in run("--build-only").stderr and Path("out/build/driver").exists()
     assert assessment() != {"same"}
 
