@@ -25,6 +25,7 @@ gridmark_library(support
     shell.cc
     spelling.cc
     subprocess.cc
+    symbol.cc
     table.cc
     table_reader.cc
     text_file.cc

@@ -1,11 +1,10 @@
 #include "runners/trace/kernel_names.h"
 
-#include <cxxabi.h>
 #include <re2/re2.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <memory>
+
+#include "support/symbol.h"
 
 namespace gridmark::trace {
 namespace {
@@ -13,13 +12,6 @@ namespace {
 // What fits a row of a table. The start of a name has its template, and the end what varies.
 constexpr size_t kNameStart = 56;
 constexpr size_t kNameEnd = 21;
-
-std::string Demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text == nullptr ? symbol : text.get();
-}
 
 std::string WithoutDecoration(std::string name) {
   static const RE2 kParentheses("\\([^()]*\\)");
@@ -50,7 +42,7 @@ std::string FamilyName(const std::string& symbol, bool has_xla) {
   std::string name = symbol;
   RE2::Replace(&name, kAmdSuffix, "");
   RE2::Replace(&name, kOpenMp, "\\1\\2");
-  name = Demangled(name);
+  name = DemangledSymbol(name);
   if (name.find('(') != std::string::npos) {
     name = WithoutDecoration(name);
   } else if (!RE2::Replace(&name, kIreeNumber, "_dispatch") &&

@@ -3,13 +3,13 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <boost/core/demangle.hpp>
 #include <cmath>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "results/compare/internal/causes.h"
 #include "support/spelling.h"
+#include "support/symbol.h"
 #include "support/units.h"
 
 namespace gridmark {
@@ -104,8 +104,8 @@ std::string DescribeSteps(const ProgramComparison& program) {
 
 std::string KernelTitle(const std::string& symbol) {
   static const RE2 kResultAndParameters(R"(^void |\([^()]*\)$)");
-  if (!symbol.starts_with("_Z")) return symbol;  // The demangler reads "f" as the type float.
-  std::string name = boost::core::demangle(symbol.c_str());
+  std::string name = DemangledSymbol(symbol);
+  if (name == symbol) return name;
   RE2::GlobalReplace(&name, kResultAndParameters, "");
   return Shorten(name, 160);
 }
