@@ -27,6 +27,9 @@ def call(*words, code=0, **options):
     return result
 
 
+CUDA = Path(call(ROOT / "scripts/find-cuda").stdout.strip())
+
+
 def bubblewrap_works():
     trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
     return shutil.which("bwrap") is not None and call(*trial, code=None).returncode == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import (
-    ROOT,
+    CUDA,
     call,
     components,
     gridmark,
@@ -21,7 +21,6 @@ from conftest import (
     write_records,
 )
 
-CUDA = Path(call(ROOT / "scripts/find-cuda").stdout.strip())
 each_vendor = pytest.mark.parametrize("target", ["sm_90a", "gfx942"])
 
 PRELUDE = """

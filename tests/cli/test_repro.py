@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from conftest import (
     BUILD,
+    CUDA,
     call,
-    components,
     gridmark,
     gridmark_json,
     manifest_of,
@@ -23,7 +23,7 @@ from conftest import (
 from test_causes import causes, explanation
 
 PRIVATE = "alices secret"
-CLANG = {"CLANG": "clang-22", "LLC": "llc-22", "LLD": "ld.lld-22"}
+TOOLS = {"CLANG": "clang-22", "LLC": "llc-22", "LLD": "ld.lld-22", "PTXAS": f"{CUDA}/bin/ptxas"}
 HEADER = '#pragma once\n#include "../common/tile.h"\n#ifdef TESTING\n#include "unread.h"\n#endif\n'
 KERNEL = """\
 // gridmark: no-sdk
@@ -86,8 +86,7 @@ def repro(*words, **options):
 def run(*words, code=0, **variables):
     """From another folder, as someone would who has none of the user's files."""
     shutil.rmtree(PRIVATE, ignore_errors=True)
-    tools = CLANG | {"PTXAS": components()["ptxas"]["detail"]}
-    return call("out/run.sh", *words, code=code, env=os.environ | tools | variables)
+    return call("out/run.sh", *words, code=code, env=os.environ | TOOLS | variables)
 
 
 def assessment():
@@ -98,10 +97,14 @@ def assessment():
     return {kernel["assessment"] for kernel in found["kernels"]}
 
 
-def test_two_assemblers_start_from_the_ptx():
+def repro_of_two_assemblers():
     table = 'op = "matmul"\nm = 256\nn = 256\nk = 128\ndtype = "f16"\n'
     file = suite("", table, more="options = { cluster = 2 }")
-    result, files = repro(file, "--new", "ptxas", "--new-flag=-O1")
+    return repro(file, "--new", "ptxas", "--new-flag=-O1")
+
+
+def test_two_assemblers_start_from_the_ptx():
+    result, files = repro_of_two_assemblers()
     assert [name for name in files if "input" in name] == ["input/kernels.ptx"]
     assert result["new"]["tried"] and result["warnings"] == []
     assert result["new"]["commands"] == [
@@ -114,14 +117,13 @@ def test_two_assemblers_start_from_the_ptx():
     assert "set NEW_PTXAS to ptxas" in run("--build-only", NEW_PTXAS="no/ptxas", code=2).stderr
     assert "true is another" in run("--side", "base", BASE_PTXAS="true").stderr
     assert "warning" not in run("--side", "new").stderr
+    assert assessment() != {"same"}
 
 
 @needs_nvcc  # NVIDIA's wheels have no libcuda to link against.
 def test_the_driver_builds_with_a_cuda_toolkit():
-    table = 'op = "matmul"\nm = 256\nn = 256\nk = 128\ndtype = "f16"\n'
-    repro(suite("", table, more="options = { cluster = 2 }"), "--new", "ptxas", "--new-flag=-O1")
+    repro_of_two_assemblers()
     assert "warning" not in run("--build-only").stderr and Path("out/build/driver").exists()
-    assert assessment() != {"same"}
 
 
 def test_source_comes_with_its_headers_and_without_its_data():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from conftest import (
     BUILD,
+    CUDA,
     ROOT,
     call,
     gridmark,
@@ -23,7 +24,6 @@ from timed_compiler import SUITE, compiler
 
 PLANTED = ROOT / "benchmarks/why/planted"
 ANSWERS = tomllib.loads((PLANTED / "causes.toml").read_text())
-CUDA = Path(call(ROOT / "scripts/find-cuda").stdout.strip())
 with Path(__file__).with_name("counted_on_h200.tsv").open() as table:
     COUNTED = {
         (row.pop("case"), row.pop("side")): row for row in csv.DictReader(table, delimiter="\t")
